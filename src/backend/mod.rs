@@ -1,0 +1,62 @@
+//! The one backend trait, and its thin implementations.
+
+// Burn deprecates NdArray; it stays as the home of the reference.
+#![allow(deprecated)]
+
+#[cfg(feature = "autodiff")]
+mod autodiff;
+#[cfg(feature = "flex")]
+mod flex;
+#[cfg(feature = "cube")]
+mod fusion;
+#[cfg(feature = "autodiff")]
+mod gradient;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod operands;
+
+use burn::backend::{Backend, DispatchDevice, backend_extension};
+
+use crate::op::{Op, Spec};
+pub(crate) use operands::Operands;
+
+/// Runs any [`Op`]. With a single method, fusion and autodiff are wired once for all ops and kinds.
+#[backend_extension(
+    Cube: cfg(feature = "cube"),
+    Flex: cfg(feature = "flex"),
+    NdArray: cfg(feature = "ndarray"),
+    Autodiff: cfg(feature = "autodiff"),
+)]
+pub(crate) trait ExtraOps: Backend {
+    #[allow(unused_variables)] // with no backend built in
+    fn run(op: Op, outputs: Vec<Spec>, #[extension_type] inputs: Operands<Self>) -> Operands<Self>;
+}
+
+#[cfg(feature = "cube")]
+impl ExtraOps for burn_cubecl::CubeBackend {
+    fn run(op: Op, outputs: Vec<Spec>, inputs: Operands<Self>) -> Operands<Self> {
+        Operands::new(crate::gpu::run(&op, &outputs, inputs.into_vec()))
+    }
+}
+
+/// The feature of this crate that `device` needs, if it is off.
+pub(crate) fn missing_feature(device: &DispatchDevice) -> Option<&'static str> {
+    match device {
+        #[cfg(feature = "cube")]
+        DispatchDevice::Cube(_) => None,
+        #[cfg(feature = "flex")]
+        DispatchDevice::Flex(_) => None,
+        #[cfg(feature = "ndarray")]
+        DispatchDevice::NdArray(_) => None,
+        #[cfg(feature = "autodiff")]
+        DispatchDevice::Autodiff(device) => missing_feature(device),
+        // The variant exists only in the application's build of Burn, so it cannot be named here.
+        #[allow(unreachable_patterns)]
+        _ => {
+            let name = format!("{device:?}").to_lowercase();
+            let features = ["`autodiff`", "`flex`", "`ndarray`", "`cuda`", "`rocm`", "`wgpu`"];
+            let named = features.into_iter().find(|feature| name.contains(feature.trim_matches('`')));
+            Some(named.unwrap_or("of the same name as Burn's, if there is one"))
+        }
+    }
+}

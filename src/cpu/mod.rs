@@ -1,0 +1,44 @@
+//! The CPU path: strided slices in, dense buffers out.
+
+mod addr;
+mod compact;
+mod lu;
+
+mod parallel;
+mod pick;
+mod rank;
+mod view;
+mod word;
+
+use burn::tensor::{Bytes, DType};
+
+use crate::op::{NO_FAULT, Op, Spec};
+use word::with_word;
+
+/// A tensor's storage and layout. Offsets and strides count elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub bytes: &'a [u8],
+    pub dtype: DType,
+    pub offset: usize,
+    pub shape: &'a [usize],
+    pub strides: &'a [isize],
+}
+
+pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
+    let first = inputs[0];
+    match *op {
+        Op::Pick { dim, rule, keep } => with_word!(first.dtype, pick::pick(first, dim, rule, keep, specs)),
+        Op::Unpick { dim } => vec![with_word!(first.dtype, pick::unpick(first, inputs[1], dim, &specs[0]))],
+        Op::Addr { beta, alpha } => vec![addr::addr([first, inputs[1], inputs[2]], beta, alpha)],
+        Op::Permutation => lu::permutation(first, &specs[0]).into(),
+        Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
+        Op::Compact { order, ref bounds } => with_word!(first.dtype, compact::compact(inputs, order, bounds)),
+        Op::Truncate => unreachable!("a view, which the backend makes"),
+    }
+}
+
+fn status(lens: impl IntoIterator<Item = usize>, fault: Option<usize>) -> Bytes {
+    let fault = fault.map_or(NO_FAULT, |position| position as i32);
+    Bytes::from_elems(lens.into_iter().map(|len| len as i32).chain([fault]).collect())
+}

@@ -1,0 +1,52 @@
+//! Faults in the data. A wrong argument panics at the call instead.
+
+/// A fault that shows only once the data has been read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A pivot is not a row number counted from 1.
+    #[error("pivot {pivot} at position {position} of matrix {matrix} is outside 1..={rows}")]
+    BadPivot {
+        /// The pivot's value.
+        pivot: i128,
+        /// The matrix, counted from 0 over the flattened batch.
+        matrix: usize,
+        /// The pivot's index within its matrix.
+        position: usize,
+        /// The number of rows.
+        rows: usize,
+    },
+    /// An id of `dst` is in neither `unique_dst` nor `src`.
+    #[error("id {id} at dst[{position}] of entry {entry} is in neither unique_dst nor src")]
+    MissingId {
+        /// The id.
+        id: i128,
+        /// Its index in `dst`.
+        position: usize,
+        /// The entry of the batch; 0 for a single call.
+        entry: usize,
+    },
+    /// An id is negative, or not below the bound that the caller stated.
+    #[error("id {id} at {tensor}[{position}] of entry {entry} is outside 0..{bound}")]
+    IdOutOfBounds {
+        /// The id.
+        id: i128,
+        /// The name of the argument that holds it.
+        tensor: &'static str,
+        /// Its index in that argument.
+        position: usize,
+        /// The entry of the batch; 0 for a single call.
+        entry: usize,
+        /// The stated bound.
+        bound: u64,
+    },
+    /// The device failed to run the op or to hand back its result.
+    #[error("the device failed: {0}")]
+    Device(String),
+}
+
+impl From<burn::tensor::ExecutionError> for Error {
+    fn from(error: burn::tensor::ExecutionError) -> Self {
+        Self::Device(error.to_string())
+    }
+}

@@ -1,0 +1,160 @@
+//! What every op needs from the device: memory and launches.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+
+use burn::tensor::DType;
+use burn_cubecl::CubeDevice;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::client::Client;
+use cubecl::ir::{AddressType, ElemType, UIntKind};
+use cubecl::prelude::{BufferArg, CubeCount};
+use cubecl::server::Handle;
+
+use super::tuning::Tuning;
+use crate::op::Spec;
+
+/// The device, for the length of one op.
+pub(super) struct Gpu {
+    pub client: Client,
+    device: CubeDevice,
+    pub tuning: Tuning,
+    /// The length of the longest buffer so far, which decides the width of offsets.
+    longest: Cell<usize>,
+}
+
+/// Device memory as plain unsigned words of `width` bytes.
+#[derive(Clone)]
+pub(super) struct Buffer {
+    pub handle: Handle,
+    pub len: usize,
+    pub width: usize,
+}
+
+impl Buffer {
+    pub fn arg(&self) -> BufferArg {
+        // SAFETY: `Gpu::buffer` derives `len` from the size of the handle.
+        unsafe { BufferArg::from_raw_parts(self.handle.clone(), self.len) }
+    }
+
+    pub fn word(&self) -> ElemType {
+        word(self.width)
+    }
+
+    /// The type that holds this buffer's elements in registers.
+    pub fn key(&self) -> ElemType {
+        word(self.key_width())
+    }
+
+    pub fn key_width(&self) -> usize {
+        self.width.max(4)
+    }
+}
+
+pub(super) fn word(width: usize) -> ElemType {
+    ElemType::UInt(match width {
+        1 => UIntKind::U8,
+        2 => UIntKind::U16,
+        4 => UIntKind::U32,
+        _ => UIntKind::U64,
+    })
+}
+
+impl Gpu {
+    pub fn new(tensor: &CubeTensor) -> Self {
+        let tuning = Tuning::for_device(&tensor.client);
+        Self { client: tensor.client.clone(), device: tensor.device.clone(), tuning, longest: Cell::new(0) }
+    }
+
+    /// A dense tensor. Burn's usual constructors pad rows on CUDA.
+    pub fn empty(&self, spec: &Spec) -> CubeTensor {
+        self.tensor(self.allocate(spec.shape.num_elements() * spec.dtype.size()), spec)
+    }
+
+    /// The dense tensor that starts `offset` bytes into `handle`, a multiple of [`Self::alignment`].
+    pub fn view(&self, handle: &Handle, offset: usize, spec: &Spec) -> CubeTensor {
+        let bytes = spec.shape.num_elements() * spec.dtype.size();
+        if bytes == 0 {
+            return self.empty(spec);
+        }
+        let after = handle.size_in_used() - (offset + bytes) as u64;
+        let after = after - after % self.alignment() as u64;
+        self.tensor(handle.clone().offset_start(offset as u64).offset_end(after), spec)
+    }
+
+    pub fn alignment(&self) -> usize {
+        self.client.properties().memory.alignment as usize
+    }
+
+    fn tensor(&self, handle: Handle, spec: &Spec) -> CubeTensor {
+        CubeTensor::new_contiguous(self.client.clone(), self.device.clone(), spec.shape.clone(), handle, spec.dtype)
+    }
+
+    fn allocate(&self, bytes: usize) -> Handle {
+        let limit = self.client.properties().memory.max_page_size;
+        assert!(
+            bytes as u64 <= limit,
+            "burn-extra-ops needs a buffer of {bytes} bytes, and the device's limit is {limit}"
+        );
+        self.client.empty(bytes)
+    }
+
+    /// Uninitialised memory. Never empty, as an empty buffer cannot be bound.
+    pub fn scratch(&self, len: usize, width: usize) -> Buffer {
+        self.buffer(self.allocate((len.max(1) * width).next_multiple_of(4)), width)
+    }
+
+    pub fn buffer(&self, handle: Handle, width: usize) -> Buffer {
+        let len = (handle.size_in_used() as usize).div_ceil(width);
+        if len == 0 {
+            return self.scratch(1, width);
+        }
+        self.longest.set(self.longest.get().max(len));
+        Buffer { handle, len, width }
+    }
+
+    pub fn supports(&self, ty: ElemType) -> bool {
+        self.client.properties().supports_type(ty)
+    }
+
+    /// The width of the words that kernels hold `dtype` in. WGSL has f16 but no 16-bit integer.
+    pub fn word_width(&self, dtype: DType) -> usize {
+        if dtype.size() < 4 && !self.supports(word(dtype.size())) { 4 } else { dtype.size() }
+    }
+
+    /// Half the 32-bit range stays free for the offsets that a last, partial cube computes.
+    pub fn address_type(&self) -> AddressType {
+        let wide = self.longest.get() > i32::MAX as usize || self.tuning.wide_addresses;
+        match wide && self.client.properties().supports_address(AddressType::U64) {
+            true => AddressType::U64,
+            false => AddressType::U32,
+        }
+    }
+
+    /// At least `cubes` cubes, so kernels must check `CUBE_POS`.
+    pub fn grid(&self, cubes: usize) -> CubeCount {
+        let lines = cubes.div_ceil(self.tuning.cubes_per_axis).max(1);
+        CubeCount::Static(cubes.div_ceil(lines).max(1) as u32, lines as u32, 1)
+    }
+
+    /// The size of a cube whose units share nothing or little.
+    pub fn plain_units(&self) -> usize {
+        self.tuning.units.min(256)
+    }
+}
+
+/// Seeds samples and hashes, so that no fixed input is slow. Results never depend on it.
+pub(super) fn seed() -> u32 {
+    std::hash::RandomState::new().hash_one(()) as u32
+}
+
+/// Launches `kernel(arguments)` on `cubes` cubes of `units` units.
+macro_rules! launch {
+    ($gpu:expr, $cubes:expr, $units:expr, $kernel:ident($($argument:expr),* $(,)?)) => {{
+        let (grid, units) = ($gpu.grid($cubes), cubecl::CubeDim::new_1d($units as u32));
+        // SAFETY: every kernel guards its own indices, as CUDA checks none even in a checked
+        // launch, and ends its loops. The suite runs under compute-sanitizer.
+        unsafe { $kernel::launch_unchecked(&$gpu.client, grid, units, $gpu.address_type(), $($argument),*) }
+    }};
+}
+pub(super) use launch;

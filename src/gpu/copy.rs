@@ -1,0 +1,91 @@
+//! Moving and filling words.
+
+use cubecl::prelude::*;
+
+use super::context::{Buffer, Gpu, launch};
+use super::layout::{Layout, Matrix, Rows};
+
+/// Elements that a unit moves, all in flight at once.
+const ITEMS: u32 = 8;
+
+impl Gpu {
+    /// Sets every 32-bit word of `buffer` to `value`.
+    pub fn fill(&self, buffer: &Buffer, value: u32) {
+        let (words, units) = (self.buffer(buffer.handle.clone(), 4), self.plain_units());
+        let len = (buffer.len * buffer.width).div_ceil(4);
+        launch!(self, len.div_ceil(units * ITEMS as usize), units, fill(words.arg(), len, value));
+    }
+
+    /// `matrix` with the elements of each row adjacent, copied if they are not.
+    pub fn with_adjacent_elements(&self, matrix: Matrix) -> Matrix {
+        if matrix.layout.stride <= 1 {
+            return matrix;
+        }
+        let Layout { count, len, .. } = matrix.layout;
+        let buffer = self.scratch(count * len, matrix.buffer.width);
+        let dense = Matrix { buffer, layout: Layout::dense(count, len) };
+        self.transpose(&matrix, &dense);
+        dense
+    }
+
+    /// Copies between two layouts through shared memory, so that both sides are coalesced.
+    pub fn transpose(&self, from: &Matrix, to: &Matrix) {
+        let units = self.plain_units().min(128);
+        let block_bits = (units as u32 * ITEMS).ilog2();
+        let bits = |len: usize| len.next_power_of_two().ilog2();
+        let Layout { count, len, .. } = from.layout;
+        let row_bits = bits(count).min(5.max(block_bits.saturating_sub(bits(len))));
+        let column_blocks = len.div_ceil(1 << (block_bits - row_bits));
+        let cubes = count.div_ceil(1 << row_bits) * column_blocks;
+        launch!(self, cubes, units, transpose(
+            from.buffer.arg(), to.buffer.arg(), from.layout.arg(), to.layout.arg(),
+            row_bits, column_blocks, block_bits, [from.buffer.word(), from.buffer.key()],
+        ));
+    }
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn fill(words: &mut [u32], len: usize, value: u32) {
+    #[unroll]
+    for item in 0..ITEMS {
+        let at = CUBE_POS * (CUBE_DIM * ITEMS) as usize + (item * CUBE_DIM + UNIT_POS) as usize;
+        if at < len {
+            words[at] = value;
+        }
+    }
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn transpose<E: Int, K: Int>(
+    source: &[E],
+    target: &mut [E],
+    from: Rows,
+    to: Rows,
+    row_bits: u32,
+    column_blocks: usize,
+    #[comptime] block_bits: u32,
+    #[define(E, K)] _types: [ElemType; 2],
+) {
+    let column_bits = block_bits - row_bits;
+    let first_row = (CUBE_POS / column_blocks) << row_bits as usize;
+    let first_column = ((CUBE_POS % column_blocks) as u32) << column_bits;
+    let mut block = Shared::<[K]>::new_slice(comptime!((1usize << block_bits) * 33 / 32));
+    #[unroll]
+    for item in 0..ITEMS {
+        let (row, column) = from.walk(item * CUBE_DIM + UNIT_POS, row_bits, column_bits);
+        let slot = (row << column_bits) | column;
+        let row = min(first_row + row as usize, from.count - 1);
+        let element = source[from.at(row, min(first_column + column, from.len - 1))];
+        block[(slot + slot / 32) as usize] = K::cast_from(element);
+    }
+    sync_cube();
+    #[unroll]
+    for item in 0..ITEMS {
+        let (row, column) = to.walk(item * CUBE_DIM + UNIT_POS, row_bits, column_bits);
+        let slot = (row << column_bits) | column;
+        if first_row + (row as usize) < to.count && first_column + column < to.len {
+            let element = E::cast_from(block[(slot + slot / 32) as usize]);
+            target[to.at(first_row + row as usize, first_column + column)] = element;
+        }
+    }
+}

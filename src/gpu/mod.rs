@@ -1,0 +1,46 @@
+//! The CubeCL kernels, written once for every runtime.
+//!
+//! No kernel uses plane ops or waits for another cube, so all run on any WebGPU device.
+
+// A `#[cube]` variable needs a value before the branch or loop that sets it.
+#![allow(unused_assignments)]
+
+mod compact;
+mod context;
+mod copy;
+mod layout;
+mod linalg;
+mod mode;
+mod narrow;
+mod pick;
+mod primitives;
+mod select;
+mod sort;
+pub(crate) mod tuning;
+
+use burn_cubecl::kernel::untile;
+use burn_cubecl::tensor::CubeTensor;
+
+use crate::op::{Op, Spec};
+use context::Gpu;
+
+pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeTensor> {
+    let gpu = Gpu::new(&inputs[0]);
+    if specs.iter().all(|spec| spec.shape.num_elements() == 0) {
+        return specs.iter().map(|spec| gpu.empty(spec)).collect();
+    }
+    let mut inputs: Vec<_> = inputs.into_iter().map(untile).collect();
+    match *op {
+        Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs.remove(0), dim, rule, keep, specs),
+        Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
+        Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
+        Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
+        Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),
+        Op::Compact { order, ref bounds } => compact::compact(&gpu, inputs, order, bounds, specs),
+        Op::Truncate => vec![gpu.view(&inputs[0].handle, 0, &specs[0])],
+    }
+}
+
+fn take<const N: usize>(inputs: Vec<CubeTensor>) -> [CubeTensor; N] {
+    inputs.try_into().expect("the op's number of inputs")
+}

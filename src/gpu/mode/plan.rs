@@ -1,0 +1,45 @@
+//! Chooses who counts a row.
+
+use super::team::CountShape;
+use crate::gpu::layout::Layout;
+use crate::gpu::primitives::team::Teams;
+use crate::gpu::tuning::Tuning;
+
+const SMALLEST_CUBE: usize = 128;
+/// Columns that a cube takes together: 32 bytes of f32, one memory sector.
+const INTERLEAVED_TEAMS: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Strategy {
+    /// One unit compares all pairs.
+    Unit,
+    /// One team counts in shared memory.
+    Team(CountShape),
+    /// Cubes count chunks, and merge their counts in a table in device memory.
+    Merge(CountShape),
+}
+
+impl Strategy {
+    pub(in crate::gpu) fn new(tuning: &Tuning, rows: &Layout, key_width: usize) -> Self {
+        if rows.len <= tuning.unit_row {
+            return Self::Unit;
+        }
+        let items = tuning.count_items;
+        let shape = |size: usize, units: usize, interleaved| CountShape {
+            teams: Teams { size: size as u32, count: (units.max(size) / size) as u32, interleaved },
+            items: items as u32,
+        };
+        let fitting = |most, size: Option<usize>| {
+            tuning.fitting(most, |units| shape(size.unwrap_or(units), units, false).shared_bytes(key_width))
+        };
+        let largest = fitting(tuning.units.min(tuning.count_chunk / items), None);
+        let size = rows.len.div_ceil(items).next_power_of_two();
+        if size > largest {
+            let units = largest.min(256);
+            return Self::Merge(shape(units, units, false));
+        }
+        let together = if rows.is_interleaved() { INTERLEAVED_TEAMS } else { 1 };
+        let units = fitting((size * together).max(SMALLEST_CUBE).min(tuning.units), Some(size));
+        Self::Team(shape(size, units, rows.is_interleaved()))
+    }
+}

@@ -1,0 +1,81 @@
+//! The one order on the device: the map from an element's bits to an unsigned key.
+
+use cubecl::prelude::*;
+
+use super::bits::constant;
+use crate::order::{Class, Format, Order};
+
+/// How a kernel orders elements. Equal keys are always ordered by index.
+#[derive(Clone, Copy, Debug)]
+pub struct Ordering {
+    pub format: Format,
+    /// `None` makes all keys equal.
+    pub order: Option<Order>,
+}
+
+impl Ordering {
+    pub fn ascending(format: Format) -> Self {
+        Self { format, order: Some(Order::Ascending) }
+    }
+
+    pub fn by_index(self) -> Self {
+        Self { order: None, ..self }
+    }
+
+    pub fn arg(&self) -> KeyingLaunch {
+        let direction = match self.order {
+            Some(Order::Ascending) => 1,
+            Some(Order::Descending) => -1,
+            None => 0,
+        };
+        KeyingLaunch::new(direction, self.format)
+    }
+}
+
+/// An [`Ordering`] on the device. Its direction is a run-time value, so both share one kernel.
+#[derive(CubeLaunch, CubeType)]
+pub struct Keying {
+    direction: i32,
+    #[cube(comptime)]
+    pub format: Format,
+}
+
+#[cube]
+impl Keying {
+    pub fn key<K: Int>(&self, bits: K) -> K {
+        let direction = K::cast_from(self.direction);
+        let sign = constant::<K>(comptime!(self.format.sign()));
+        match comptime!(self.format.class) {
+            Class::Float { infinity } => {
+                let magnitude = min(self.magnitude::<K>(bits), constant::<K>(comptime!(infinity + 1)));
+                let negative = bits - sign <= constant::<K>(infinity);
+                magnitude * select(negative, K::new(0) - direction, direction) + sign
+            }
+            Class::Signed => self.directed::<K>(bits ^ sign),
+            Class::Unsigned => self.directed::<K>(bits),
+            Class::Bool => self.directed::<K>(min(bits, K::new(1))),
+        }
+    }
+
+    /// `key`, its complement, or 0.
+    fn directed<K: Int>(&self, key: K) -> K {
+        key * K::cast_from(self.direction) + K::cast_from(min(self.direction, 0i32))
+    }
+
+    /// A float's bits without the sign.
+    pub fn magnitude<K: Int>(&self, bits: K) -> K {
+        bits & constant::<K>(comptime!(self.format.sign() - 1))
+    }
+
+    /// Whether an ascending key is a NaN's.
+    pub fn is_nan<K: Int>(&self, key: K) -> bool {
+        let nan = comptime!(self.format.nan_key());
+        if comptime!(nan.is_some()) { key == constant::<K>(comptime!(nan.unwrap())) } else { false.runtime() }
+    }
+}
+
+/// The order of (key, index) pairs, which are all distinct.
+#[cube]
+pub fn precedes<K: Int>(key: K, index: u32, other_key: K, other_index: u32) -> bool {
+    select(key == other_key, index < other_index, key < other_key)
+}

@@ -1,0 +1,8 @@
+//! Pieces that several kernels share.
+
+pub mod bits;
+pub mod hash_table;
+pub mod key;
+pub mod output;
+pub mod team;
+pub mod unit_row;

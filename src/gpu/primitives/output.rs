@@ -1,0 +1,83 @@
+//! Where chosen elements and their indices go.
+
+use cubecl::prelude::*;
+
+use crate::gpu::context::{Buffer, Gpu};
+use crate::gpu::layout::{Layout, Matrix, Rows, RowsLaunch};
+
+/// Rows of values and of their indices, in one layout. Either may be unwanted.
+#[derive(Clone)]
+pub(in crate::gpu) struct Output {
+    pub values: Buffer,
+    pub indices: Buffer,
+    pub layout: Layout,
+    pub has_values: bool,
+    pub has_indices: bool,
+}
+
+impl Output {
+    pub fn new(gpu: &Gpu, values: Option<Buffer>, indices: Option<Buffer>, layout: Layout) -> Self {
+        let (has_values, has_indices) = (values.is_some(), indices.is_some());
+        // Never written, so it need not be as wide as the kernel thinks.
+        let or_unused = |buffer: Option<Buffer>| buffer.unwrap_or_else(|| gpu.scratch(2, 4));
+        Self { values: or_unused(values), indices: or_unused(indices), layout, has_values, has_indices }
+    }
+
+    /// Dense scratch rows with 32-bit indices, for a later kernel to read.
+    pub fn pairs(gpu: &Gpu, width: usize, count: usize, len: usize) -> Self {
+        let (values, indices) = (gpu.scratch(count * len, width), gpu.scratch(count * len, 4));
+        Self::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
+    }
+
+    pub fn matrix(&self) -> Matrix {
+        Matrix { buffer: self.values.clone(), layout: self.layout }
+    }
+
+    /// Lets `fill` write rows of adjacent elements, and transposes them afterwards if these are not.
+    pub fn through_adjacent(&self, gpu: &Gpu, fill: impl FnOnce(&Self)) {
+        if self.layout.stride == 1 {
+            return fill(self);
+        }
+        let layout = Layout::dense(self.layout.count, self.layout.len);
+        let like = |buffer: &Buffer| gpu.scratch(buffer.len, buffer.width);
+        let dense = Self { values: like(&self.values), indices: like(&self.indices), layout, ..*self };
+        fill(&dense);
+        let moves = [(self.has_values, dense.values, &self.values), (self.has_indices, dense.indices, &self.indices)];
+        for (_, from, to) in moves.into_iter().filter(|&(wanted, ..)| wanted) {
+            gpu.transpose(&Matrix { buffer: from, layout }, &Matrix { buffer: to.clone(), layout: self.layout });
+        }
+    }
+
+    /// The element, key and index types of a kernel that reads `input` and writes here.
+    pub fn types(&self, input: &Buffer) -> [ElemType; 3] {
+        [input.word(), input.key(), self.indices.word()]
+    }
+
+    pub fn arg<E: Int, I: Int>(&self) -> SinkLaunch<E, I> {
+        let rows: RowsLaunch = self.layout.arg();
+        SinkLaunch::new(self.values.arg(), self.indices.arg(), rows, self.has_values.into(), self.has_indices.into())
+    }
+}
+
+/// An [`Output`] on the device.
+#[derive(CubeLaunch, CubeType)]
+pub(in crate::gpu) struct Sink<E: Int, I: Int> {
+    values: Box<[E]>,
+    indices: Box<[I]>,
+    pub rows: Rows,
+    has_values: u32,
+    has_indices: u32,
+}
+
+#[cube]
+impl<E: Int, I: Int> Sink<E, I> {
+    pub fn put<K: Int>(&mut self, row: usize, column: u32, bits: K, index: u32) {
+        let at = self.rows.at(row, column);
+        if self.has_values != 0 {
+            self.values[at] = E::cast_from(bits);
+        }
+        if self.has_indices != 0 {
+            self.indices[at] = I::cast_from(index);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! A range of (key, index) pairs around the wanted rank, and the ways a team narrows it.
+//!
+//! Every unit of the cube must call the methods that take `teams`.
+
+use cubecl::prelude::*;
+
+use super::chunk::{Chunk, has};
+use super::job::{Reader, Span};
+use super::team::TeamShape;
+use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, excess, pop_lowest};
+use crate::gpu::primitives::key::{Keying, precedes};
+use crate::gpu::primitives::team::{member, region, team, team_min, team_prefix};
+
+/// Histogram bins that each unit of a team clears and sums.
+pub const BINS: u32 = 8;
+/// Groups whose best key each unit tracks.
+pub const GROUPS: u32 = 4;
+
+#[derive(CubeType)]
+pub struct Bracket<K: Int> {
+    low_key: K,
+    low_index: u32,
+    /// The first pair past the range.
+    high_key: K,
+    high_index: u32,
+    /// Elements of the row that precede the range.
+    pub below: u32,
+    /// Elements of the row within it.
+    pub len: u32,
+
+    pub chunk: Chunk<K>,
+    /// The items of the chunk that precede the range, and those within it.
+    pub items_below: u32,
+    pub items_within: u32,
+    stale: bool,
+    #[cube(comptime)]
+    shape: TeamShape,
+}
+
+#[cube]
+impl<K: Int> Bracket<K> {
+    pub fn everything(span: Span, #[comptime] shape: TeamShape) -> Bracket<K> {
+        Bracket::<K> {
+            low_key: K::new(0),
+            low_index: 0u32,
+            high_key: all_ones::<K>(),
+            high_index: NONE,
+            below: 0u32,
+            len: span.len,
+            chunk: Chunk::<K>::new(comptime!(shape.teams.size), comptime!(shape.items)),
+            items_below: 0u32,
+            items_within: 0u32,
+            stale: true,
+            shape,
+        }
+    }
+
+    /// Makes chunk `number` the current one. A row of one chunk is only ever read once.
+    pub(super) fn load<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32) {
+        if self.chunk.load::<E>(reader, keying, span, number, member(comptime!(self.shape.teams))) {
+            self.stale = true;
+        }
+    }
+
+    /// Loads chunk `number` and sorts its items into those below and within the range.
+    pub(super) fn visit<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32) {
+        self.load::<E>(reader, keying, span, number);
+        if self.stale {
+            self.stale = false;
+            self.items_below = 0u32;
+            self.items_within = self.chunk.present;
+            if self.low_key != K::new(0) || self.low_index != 0 {
+                self.items_below = self.chunk.before::<E>(reader, span, self.low_key, self.low_index);
+            }
+            if self.high_key != all_ones::<K>() || self.high_index != NONE {
+                self.items_within = self.chunk.before::<E>(reader, span, self.high_key, self.high_index);
+            }
+            self.items_within &= !self.items_below;
+        }
+    }
+
+    /// Ends the range at the key of `rank` among the best keys of `groups` groups. At least
+    /// `rank + 1` elements are then within it, and usually few more. Leaves `len` unknown, as 0.
+    pub(super) fn end_at_group<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, rank: u32, groups: u32) {
+        let teams = comptime!(self.shape.teams);
+        let size = comptime!(teams.size);
+        let mut best = Array::<K>::new(GROUPS as usize);
+        #[unroll]
+        for group in 0..GROUPS as usize {
+            best[group] = all_ones::<K>();
+        }
+        for number in 0..self.chunk.count(span) {
+            self.load::<E>(reader, keying, span, number);
+            #[unroll]
+            for item in 0..comptime!(self.shape.items as usize) {
+                let group = comptime!(item % GROUPS as usize);
+                best[group] = min(best[group], self.chunk.keys[item]);
+            }
+        }
+
+        let mut keys = Shared::<[K]>::new_slice(comptime!(teams.array(GROUPS * size)));
+        let mut ends = Shared::<[K]>::new_slice(comptime!(teams.count as usize));
+        let first = region(teams, comptime!(GROUPS * size));
+        #[unroll]
+        for group in 0..GROUPS {
+            keys[first + (group * size + member(teams)) as usize] = best[group as usize];
+        }
+        sync_cube();
+        for group in range_stepped(member(teams), groups, size) {
+            let mut least = all_ones::<K>();
+            for part in range_stepped(group, comptime!(GROUPS * size), groups) {
+                least = min(least, keys[first + part as usize]);
+            }
+            keys[first + group as usize] = least;
+        }
+        sync_cube();
+        for group in range_stepped(member(teams), groups, size) {
+            let key = keys[first + group as usize];
+            let mut ahead = 0u32;
+            for four in range_stepped(0u32, groups, 4u32) {
+                #[unroll]
+                for step in 0..4u32 {
+                    let other = four + step;
+                    ahead += u32::cast_from(precedes::<K>(keys[first + other as usize], other, key, group));
+                }
+            }
+            if ahead == rank {
+                ends[team(teams) as usize] = key;
+            }
+        }
+        sync_cube();
+        self.high_key = ends[team(teams) as usize];
+        self.len = 0u32;
+    }
+
+    /// Shrinks the range to the histogram bin that holds `rank`, if `needed`. The bins divide the
+    /// keys that are actually within the range, or its indices, below `index_end`, once one key is left.
+    pub(super) fn narrow<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, rank: u32, index_end: u32, needed: bool) {
+        let teams = comptime!(self.shape.teams);
+        let bin_count = comptime!(BINS * teams.size);
+        let bins = Shared::<[Atomic<u32>]>::new_slice(comptime!(teams.array(bin_count)));
+        let first = region(teams, bin_count);
+        #[unroll]
+        for turn in 0..BINS {
+            bins[first + (turn * comptime!(teams.size) + member(teams)) as usize].store(0u32);
+        }
+        let chunks = select(needed, self.chunk.count(span), 0u32);
+        let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
+        let by_index = least == greatest;
+        let indices = min(self.high_index, index_end) - self.low_index;
+        let range_bits = select(by_index, bit_length::<u32>(indices - 1), bit_length::<K>(greatest - least));
+        let shift = excess(range_bits, comptime!(bin_count.ilog2()));
+
+        for number in 0..chunks {
+            self.visit::<E>(reader, keying, span, number);
+            if by_index {
+                let mut pending = self.items_within;
+                while pending != 0 {
+                    let index = reader.index(span, self.chunk.position(pop_lowest(&mut pending)));
+                    bins[first + ((index - self.low_index) >> shift) as usize].fetch_add(1u32);
+                }
+            } else {
+                #[unroll]
+                for item in 0..comptime!(self.shape.items) {
+                    if has(self.items_within, item) {
+                        let bin = u32::cast_from((self.chunk.keys[item as usize] - least) >> K::cast_from(shift));
+                        bins[first + bin as usize].fetch_add(1u32);
+                    }
+                }
+            }
+        }
+        sync_cube();
+
+        let (bin, before, len) = self.find_bin(&bins, rank - self.below);
+        if needed {
+            self.below += before;
+            self.len = len;
+            self.stale = true;
+            if by_index {
+                let skipped = bin << shift;
+                self.low_key = least;
+                self.high_key = least;
+                self.low_index += skipped;
+                self.high_index = self.low_index + min(indices - skipped, 1u32 << shift);
+            } else {
+                let shift = K::cast_from(shift);
+                self.low_key = least + (K::cast_from(bin) << shift);
+                self.high_key = self.low_key + min(greatest - self.low_key, (K::new(1) << shift) - K::new(1));
+            }
+        }
+    }
+
+    fn key_range<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, chunks: u32) -> (K, K) {
+        let mut least = all_ones::<K>();
+        let mut greatest = K::new(0);
+        for number in 0..chunks {
+            self.visit::<E>(reader, keying, span, number);
+            #[unroll]
+            for item in 0..comptime!(self.shape.items) {
+                if has(self.items_within, item) {
+                    least = min(least, self.chunk.keys[item as usize]);
+                    greatest = max(greatest, self.chunk.keys[item as usize]);
+                }
+            }
+        }
+        let mut range = Vector::<K, Const<2>>::new(least);
+        range.insert(1usize, !greatest);
+        let range = team_min::<K, Const<2>>(range, comptime!(self.shape.teams));
+        (range.extract(0usize), !range.extract(1usize))
+    }
+
+    /// The bin that holds `rank`, the count of the bins before it, and its own count.
+    fn find_bin(&self, bins: &Shared<[Atomic<u32>]>, rank: u32) -> (u32, u32, u32) {
+        let teams = comptime!(self.shape.teams);
+        let own = region(teams, comptime!(BINS * teams.size)) + (BINS * member(teams)) as usize;
+        let mut sum = 0u32;
+        #[unroll]
+        for turn in 0..BINS {
+            // Starting at different bins keeps neighbours on different banks.
+            sum += bins[own + ((turn + member(teams) / 4) % BINS) as usize].load();
+        }
+        let (mut before, _) = team_prefix(sum, teams);
+        let mut found = Shared::<[u32]>::new_slice(comptime!(teams.array(3)));
+        let at = region(teams, 3u32);
+        if before <= rank && rank - before < sum {
+            let mut bin = 0u32;
+            let mut len = bins[own].load();
+            while before + len <= rank {
+                before += len;
+                bin += 1;
+                len = bins[own + bin as usize].load();
+            }
+            found[at] = BINS * member(teams) + bin;
+            found[at + 1] = before;
+            found[at + 2] = len;
+        }
+        sync_cube();
+        (found[at], found[at + 1], found[at + 2])
+    }
+}

@@ -1,0 +1,118 @@
+//! A unit's share of a row, as keys in registers. Sets of them are bit masks.
+
+use cubecl::prelude::*;
+
+use super::job::{Reader, Span};
+use crate::gpu::primitives::bits::{NONE, all_ones, excess, low_bits, pop_lowest};
+use crate::gpu::primitives::key::Keying;
+
+/// Item `i` is the element at position `first + i * spacing` of a span.
+#[derive(CubeType)]
+pub struct Chunk<K: Int> {
+    /// All ones past the end of the span.
+    pub keys: Array<K>,
+    pub first: u32,
+    /// The items within the span.
+    pub present: u32,
+    #[cube(comptime)]
+    pub spacing: u32,
+    #[cube(comptime)]
+    pub items: u32,
+}
+
+#[cube]
+impl<K: Int> Chunk<K> {
+    pub fn new(#[comptime] spacing: u32, #[comptime] items: u32) -> Chunk<K> {
+        Chunk::<K> { keys: Array::<K>::new(items as usize), first: NONE, present: 0u32, spacing, items }
+    }
+
+    /// The number of chunks in a span.
+    pub fn count(&self, span: Span) -> u32 {
+        let size = comptime!(self.spacing * self.items);
+        (span.len + comptime!(size - 1)) / size
+    }
+
+    /// Loads `member`'s share of chunk `number`, unless it is here already. Tells whether it did.
+    pub(super) fn load<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32, member: u32) -> bool {
+        let items = comptime!(self.items);
+        let first = number * comptime!(self.spacing * items) + member;
+        let is_new = first != self.first;
+        if is_new {
+            self.first = first;
+            self.present = self.ahead_of(span.len);
+            #[unroll]
+            for item in 0..items {
+                let position = min(self.position(item), span.len - 1);
+                self.keys[item as usize] = keying.key::<K>(reader.bits::<K>(span, position));
+            }
+            if self.present != comptime!(u32::MAX >> (32 - items)) {
+                #[unroll]
+                for item in 0..items {
+                    self.keys[item as usize] = select(has(self.present, item), self.keys[item as usize], all_ones::<K>());
+                }
+            }
+        }
+        is_new
+    }
+
+    pub fn position(&self, item: u32) -> u32 {
+        self.first + item * comptime!(self.spacing)
+    }
+
+    /// The items at positions below `end`.
+    fn ahead_of(&self, end: u32) -> u32 {
+        let spacing = comptime!(self.spacing);
+        low_bits(min((excess(end, self.first) + comptime!(spacing - 1)) / spacing, comptime!(self.items)))
+    }
+
+    /// The items whose pair precedes `(key, index)`. An index of 0 or `NONE` halves the work.
+    pub(super) fn before<E: Int>(&self, reader: &Reader<E>, span: Span, key: K, index: u32) -> u32 {
+        let mut less = 0u32;
+        let mut ties = 0u32;
+        if index != NONE {
+            #[unroll]
+            for item in 0..comptime!(self.items) {
+                less |= select(self.keys[item as usize] < key, comptime!(1u32 << item), 0u32);
+            }
+        }
+        if index != 0 {
+            #[unroll]
+            for item in 0..comptime!(self.items) {
+                ties |= select(self.keys[item as usize] <= key, comptime!(1u32 << item), 0u32);
+            }
+            ties &= self.present & !less;
+            if index != NONE {
+                ties = self.with_index_below::<E>(reader, span, ties, index);
+            }
+        }
+        less | ties
+    }
+
+    fn with_index_below<E: Int>(&self, reader: &Reader<E>, span: Span, items: u32, index: u32) -> u32 {
+        if comptime!(reader.indexed || reader.sampled) {
+            let mut pending = items;
+            let mut kept = 0u32;
+            while pending != 0 {
+                let item = pop_lowest(&mut pending);
+                kept |= u32::cast_from(reader.index(span, self.position(item)) < index) << item;
+            }
+            kept
+        } else {
+            items & self.ahead_of(excess(index, span.start))
+        }
+    }
+
+    pub fn nans(&self, keying: &Keying) -> u32 {
+        let mut nans = 0u32;
+        #[unroll]
+        for item in 0..comptime!(self.items) {
+            nans |= select(keying.is_nan::<K>(self.keys[item as usize]), comptime!(1u32 << item), 0u32);
+        }
+        nans
+    }
+}
+
+#[cube]
+pub fn has(items: u32, #[comptime] item: u32) -> bool {
+    items & comptime!(1u32 << item) != 0
+}

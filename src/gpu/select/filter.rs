@@ -1,0 +1,118 @@
+//! The one read of a long row: keep the pairs between two bounds, and count those below.
+
+use cubecl::prelude::*;
+
+use super::chunk::Chunk;
+use super::job::Reader;
+use super::plan;
+use super::tally::{BELOW, NANS, Progress, SURVIVORS};
+use super::team::Selection;
+use crate::gpu::context::launch;
+use crate::gpu::primitives::bits::{NONE, pop_lowest};
+use crate::gpu::primitives::key::Keying;
+use crate::gpu::primitives::output::{Output, Sink};
+use crate::gpu::sort::Source;
+use crate::op::Nans;
+
+pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, survivors: &Output) {
+    let (gpu, values, layout) = (selection.gpu, &source.matrix.buffer, source.matrix.layout);
+    let (units, items) = (gpu.plain_units(), plan::items(&gpu.tuning, values.key_width()));
+    let chunks = layout.len.div_ceil(units * items);
+    launch!(gpu, layout.count * chunks, units, filter_rows(
+        Selection::reader(source, false), bounds.values.arg(), bounds.indices.arg(), selection.progress(),
+        survivors.arg(), selection.ordering.arg(), chunks, bounds.layout.len, units as u32, items as u32,
+        survivors.types(values),
+    ));
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn filter_rows<E: Int, K: Int, I: Int>(
+    reader: Reader<E>,
+    bound_values: &[E],
+    bound_indices: &[u32],
+    progress: &mut Progress,
+    sink: &mut Sink<E, I>,
+    keying: Keying,
+    chunks: usize,
+    #[comptime] bounds: usize,
+    #[comptime] units: u32,
+    #[comptime] items: u32,
+    #[define(E, K, I)] _types: [ElemType; 3],
+) {
+    let (row, number) = (CUBE_POS / chunks, (CUBE_POS % chunks) as u32);
+    if row >= reader.rows.count {
+        terminate!();
+    }
+    let len = if comptime!(reader.indexed) { progress.tally(row).len } else { reader.rows.len };
+    let span = reader.span(row, 0u32, len);
+    let mut chunk = Chunk::<K>::new(units, items);
+    if number >= chunk.count(span) {
+        terminate!();
+    }
+    // The cube's survivors, its elements below, and where its survivors go.
+    let sums = Shared::<[Atomic<u32>]>::new_slice(3usize);
+    if UNIT_POS < 3 {
+        sums[UNIT_POS as usize].store(0u32);
+    }
+    let (high, low) = (row * bounds, row * bounds + comptime!(bounds - 1));
+    let (high_key, high_index) = (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
+    let (low_key, low_index) = (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
+    sync_cube();
+
+    chunk.load::<E>(&reader, &keying, span, number, UNIT_POS);
+    let mut kept = chunk.present;
+    if high_index != NONE {
+        kept = chunk.before::<E>(&reader, span, high_key, high_index + 1);
+    }
+    if comptime!(bounds == 2) {
+        if low_index != NONE {
+            let below = chunk.before::<E>(&reader, span, low_key, low_index);
+            kept &= !below;
+            sums[1].fetch_add(u32::count_ones(below));
+        }
+    }
+    if comptime!(progress.nans != Nans::Last && !reader.indexed) {
+        tally_nans::<K>(&chunk, &keying, &*progress, row);
+    }
+    let mut place = 0u32;
+    if kept != 0 {
+        place = sums[0].fetch_add(u32::count_ones(kept));
+    }
+    sync_cube();
+
+    if UNIT_POS == 0 && sums[0].load() != 0 {
+        sums[2].store(progress.add(SURVIVORS, row, sums[0].load()));
+    }
+    if UNIT_POS == 1 && sums[1].load() != 0 {
+        progress.add(BELOW, row, sums[1].load());
+    }
+    sync_cube();
+
+    place += sums[2].load();
+    while kept != 0 && place < sink.rows.len {
+        let position = chunk.position(pop_lowest(&mut kept));
+        sink.put::<K>(row, place, reader.bits::<K>(span, position), reader.index(span, position));
+        place += 1;
+    }
+}
+
+/// Sums within the cube first, as a row may be mostly NaN. The whole cube must call it.
+#[cube]
+fn tally_nans<K: Int>(chunk: &Chunk<K>, keying: &Keying, progress: &Progress, row: usize) {
+    let found = Shared::<[Atomic<u32>]>::new_slice(2usize);
+    if UNIT_POS == 0 {
+        found[0].store(0u32);
+        found[1].store(NONE);
+    }
+    let nans = chunk.nans(keying);
+    sync_cube();
+    if nans != 0 {
+        found[0].fetch_add(u32::count_ones(nans));
+        found[1].fetch_min(chunk.position(u32::trailing_zeros(nans)));
+    }
+    sync_cube();
+    if UNIT_POS == 0 && found[0].load() != 0 {
+        progress.add(NANS, row, found[0].load());
+        progress.note_nan(row, found[1].load());
+    }
+}

@@ -1,0 +1,153 @@
+//! What a team selects from, and what it is after.
+
+use cubecl::prelude::*;
+
+use super::tally::Progress;
+use crate::gpu::layout::Rows;
+use crate::gpu::primitives::bits::{NONE, sample_position};
+use crate::op::Nans;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    /// The element of the wanted rank.
+    Nth(Nans),
+    /// All up to that rank, ordered by rank or by index.
+    Counted { by_index: bool },
+    /// All up to that rank, in any order.
+    Unordered,
+}
+
+/// A launch's place in its strategy.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    /// Selects from whole rows.
+    Direct,
+    /// Selects from each of this many parts of a row.
+    Parts(usize),
+    /// Finds a filter's upper bound, and its lower one, in a sample. An open bound has index `NONE`.
+    Sample { samples: usize, bounds: usize },
+    /// Selects from the survivors of the rows whose filters held.
+    Finish,
+    /// Selects from the other rows, whole.
+    Rescue,
+}
+
+/// The part of a [`Role`] that changes the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stage {
+    Direct,
+    Sample,
+    Finish,
+    Rescue,
+}
+
+/// The elements that a kernel reads.
+#[derive(CubeLaunch, CubeType)]
+pub(super) struct Reader<E: Int> {
+    values: Box<[E]>,
+    indices: Box<[u32]>,
+    pub rows: Rows,
+    seed: u32,
+    /// Whether elements bring their own indices. Otherwise an element's index is its column.
+    #[cube(comptime)]
+    pub indexed: bool,
+    #[cube(comptime)]
+    pub sampled: bool,
+}
+
+/// `len` elements of a row: columns from `start`, or a sample of the first `population` columns.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Span {
+    pub base: usize,
+    pub start: u32,
+    pub len: u32,
+    pub population: u32,
+}
+
+#[cube]
+impl<E: Int> Reader<E> {
+    pub fn span(&self, row: usize, start: u32, len: u32) -> Span {
+        Span { base: self.rows.at(row, start), start, len, population: len }
+    }
+
+    fn offset(&self, span: Span, position: u32) -> u32 {
+        if comptime!(self.sampled) { sample_position(position, span.len, span.population, self.seed) } else { position }
+    }
+
+    pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
+        K::cast_from(self.values[span.base + self.rows.step(self.offset(span, position))])
+    }
+
+    pub fn index(&self, span: Span, position: u32) -> u32 {
+        let offset = self.offset(span, position);
+        if comptime!(self.indexed) { self.indices[span.base + offset as usize] } else { span.start + offset }
+    }
+}
+
+/// How a launch's rows are shared between teams.
+#[derive(CubeLaunch, CubeType)]
+pub struct Jobs {
+    per_row: usize,
+    samples: u32,
+    margin: f32,
+    #[cube(comptime)]
+    pub stage: Stage,
+}
+
+#[derive(CubeType)]
+pub struct Job {
+    pub row: usize,
+    /// Which of its row's jobs this is.
+    pub part: u32,
+    /// Empty for a team with nothing to do.
+    pub span: Span,
+    /// The wanted rank, where a filter has moved it.
+    pub filtered_rank: u32,
+}
+
+#[cube]
+impl Jobs {
+    pub(super) fn get<E: Int>(&self, number: usize, reader: &Reader<E>, progress: &Progress) -> Job {
+        let row = min(number / self.per_row, reader.rows.count - 1);
+        let part = (number % self.per_row) as u32;
+        let mut start = 0u32;
+        let mut len = reader.rows.len;
+        let mut filtered_rank = progress.rank(len, 0u32);
+        if comptime!(self.stage == Stage::Direct) {
+            // Parts differ by one element at most, so each has at least k.
+            let (size, longer) = (len / self.per_row as u32, len % self.per_row as u32);
+            start = part * size + min(part, longer);
+            len = size + u32::cast_from(part < longer);
+        } else if comptime!(self.stage == Stage::Rescue) {
+            let tally = progress.tally(row);
+            start = select(tally.nan == NONE, 0u32, tally.nan);
+            len = select(tally.nan == NONE, select(tally.len == 0, len, 0u32), 1u32);
+        } else if comptime!(reader.indexed) {
+            let tally = progress.tally(row);
+            len = tally.len;
+            filtered_rank = tally.rank;
+        }
+        len = select(number < reader.rows.count * self.per_row, len, 0u32);
+        let mut span = reader.span(row, start, len);
+        if comptime!(self.stage == Stage::Sample) {
+            span.len = min(self.samples, len);
+        }
+        Job { row, part, span, filtered_rank }
+    }
+
+    pub fn exists(&self, number: usize, rows: usize) -> bool {
+        number < rows * self.per_row
+    }
+
+    /// The rank in the sample of the job's bound, when `share` of the row precedes the wanted rank.
+    /// `NONE` if the bound lies outside the sample.
+    pub fn sample_rank(&self, job: &Job, share: f32) -> u32 {
+        let count = f32::cast_from(job.span.len);
+        // The constant term covers the long tail of small counts.
+        let deviation = f32::sqrt(max(count * share * (1.0 - share), 0.0f32));
+        let spread = self.margin * deviation + self.margin * self.margin / 6.0 + 1.0;
+        let rank = count * share + select(job.part == 0, spread, -spread);
+        select(rank >= 0.0 && rank < count, u32::cast_from(max(rank, 0.0f32)), NONE)
+    }
+}

@@ -1,0 +1,250 @@
+//! Exact selection from a row of any length by one team: narrow a bracket, then rank what is left.
+
+use cubecl::prelude::*;
+
+use super::bracket::{BINS, Bracket, GROUPS};
+use super::finalists::Finalists;
+use super::job::{Goal, Job, Jobs, JobsLaunch, Reader, ReaderLaunch, Role, Stage};
+use super::plan;
+use super::tally::{Progress, ProgressLaunch, Tallies};
+use crate::gpu::context::{Buffer, Gpu, launch, seed};
+use crate::gpu::layout::Layout;
+use crate::gpu::primitives::bits::{NONE, pop_lowest};
+use crate::gpu::primitives::key::{Keying, Ordering};
+use crate::gpu::primitives::output::{Output, Sink};
+use crate::gpu::primitives::team::{Teams, Vote, member, team, team_prefix};
+use crate::gpu::sort::Source;
+use crate::op::Nans;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TeamShape {
+    pub teams: Teams,
+    /// Keys that a unit holds.
+    pub items: u32,
+}
+
+impl TeamShape {
+    /// The room in a team's list.
+    pub fn finalists(self) -> u32 {
+        (8 * self.teams.size).min(288)
+    }
+
+    pub fn shared_bytes(self, key_width: usize) -> usize {
+        let teams = self.teams;
+        teams.array(BINS * teams.size) * 4
+            + teams.array(GROUPS * teams.size) * key_width
+            + teams.array(self.finalists()) * (key_width + 8)
+            + teams.collective_bytes(2 * key_width + 8)
+            + teams.count as usize * 32
+    }
+}
+
+/// What all launches of one selection share.
+#[derive(Clone)]
+pub(super) struct Selection<'a> {
+    pub gpu: &'a Gpu,
+    pub ordering: Ordering,
+    goal: Goal,
+    rank: usize,
+    rows: Layout,
+    tallies: Option<Buffer>,
+    rounds: usize,
+    capacity: usize,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(gpu: &'a Gpu, ordering: Ordering, goal: Goal, rank: usize, rows: &Layout) -> Self {
+        Self { gpu, ordering, goal, rank, rows: *rows, tallies: None, rounds: 0, capacity: 0 }
+    }
+
+    pub fn with(self, tallies: &Tallies) -> Self {
+        Self { tallies: Some(tallies.buffer.clone()), ..self }
+    }
+
+    /// The selection after `rounds` rounds of filtering, the last with room for `capacity`.
+    pub fn after(&self, rounds: usize, capacity: usize) -> Self {
+        Self { rounds, capacity, ..self.clone() }
+    }
+
+    pub fn progress(&self) -> ProgressLaunch {
+        let words = self.tallies.clone().unwrap_or_else(|| self.gpu.scratch(1, 4));
+        let nans = if let Goal::Nth(nans) = self.goal { nans } else { Nans::Last };
+        let Layout { count, len, .. } = self.rows;
+        ProgressLaunch::new(words.arg(), count, self.rounds, self.capacity as u32, len as u32, self.rank as u32, nans)
+    }
+
+    pub fn reader<E: Int>(source: &Source, sampled: bool) -> ReaderLaunch<E> {
+        let (values, rows) = (source.matrix.buffer.arg(), source.matrix.layout.arg());
+        ReaderLaunch::new(values, source.indices().arg(), rows, seed(), source.indices.is_some(), sampled)
+    }
+
+    pub fn run(&self, role: Role, source: &Source, output: &Output) {
+        let (gpu, layout, values) = (self.gpu, source.matrix.layout, &source.matrix.buffer);
+        let (stage, per_row, len, goal) = match role {
+            Role::Direct => (Stage::Direct, 1, layout.len, self.goal),
+            Role::Parts(parts) => (Stage::Direct, parts, layout.len.div_ceil(parts), self.goal),
+            Role::Sample { samples, bounds } => (Stage::Sample, bounds, samples, Goal::Nth(Nans::Last)),
+            Role::Finish => (Stage::Finish, 1, layout.len, self.goal),
+            Role::Rescue => (Stage::Rescue, 1, layout.len, self.goal),
+        };
+        let (jobs, k) = (layout.count * per_row, self.rank + 1);
+        let counted = matches!(goal, Goal::Counted { .. });
+        // With twice k groups, the k best of them let about 1.4 k elements through.
+        let groups = if counted { (2 * k).next_power_of_two().max(8) } else { 0 };
+        let least = groups / GROUPS as usize;
+        let shape = plan::teams(&gpu.tuning, jobs, len, least, layout.is_interleaved(), values.key_width());
+        // Ranking this many by counting costs about as much as one more histogram.
+        let limit = if counted { 2 * k + 16 } else { 6 * (shape.teams.size as usize).isqrt() };
+        let jobs_arg = JobsLaunch::new(per_row, len as u32, gpu.tuning.bracket_margin, stage);
+        launch!(gpu, jobs.div_ceil(shape.teams.count as usize), shape.teams.units(), select_in_teams(
+            Self::reader(source, stage == Stage::Sample), jobs_arg, self.progress(), output.arg(), self.ordering.arg(),
+            groups as u32, shape.finalists().min(limit as u32), goal, shape, output.types(values),
+        ));
+    }
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn select_in_teams<E: Int, K: Int, I: Int>(
+    reader: Reader<E>,
+    jobs: Jobs,
+    progress: &mut Progress,
+    sink: &mut Sink<E, I>,
+    keying: Keying,
+    groups: u32,
+    limit: u32,
+    #[comptime] goal: Goal,
+    #[comptime] shape: TeamShape,
+    #[define(E, K, I)] _types: [ElemType; 3],
+) {
+    let (teams, stage) = (comptime!(shape.teams), comptime!(jobs.stage));
+    let counted = comptime!(matches!(goal, Goal::Counted { .. }));
+    let number = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
+    let job = jobs.get::<E>(number, &reader, &*progress);
+    let mut span = job.span;
+    let mut finalists = Finalists::<K>::new(shape);
+    let mut vote = Vote::new();
+    finalists.clear();
+    sync_cube();
+    if comptime!(stage == Stage::Rescue) {
+        if !vote.any(span.len != 0) {
+            terminate!();
+        }
+    }
+
+    let mut bracket = Bracket::<K>::everything(span, shape);
+    let rank = wanted_rank::<E, K>(&reader, &jobs, &job, &*progress, &keying, &mut bracket, teams);
+    if comptime!(stage == Stage::Sample) {
+        if member(teams) == 0 && jobs.exists(number, reader.rows.count) {
+            if job.part == 0 {
+                progress.open(job.row, comptime!(reader.indexed));
+            }
+            if rank == NONE {
+                sink.put::<K>(job.row, job.part, K::new(0), NONE);
+            }
+        }
+        span.len = select(rank == NONE, 0u32, span.len);
+        bracket.len = span.len;
+    }
+    if counted {
+        bracket.end_at_group::<E>(&reader, &keying, span, rank, groups);
+    }
+
+    let mut len = 0u32;
+    loop {
+        loop {
+            let needed = bracket.len + if counted { bracket.below } else { 0u32.runtime() } > limit;
+            if !vote.any(needed) {
+                break;
+            }
+            finalists.clear();
+            bracket.narrow::<E>(&reader, &keying, span, rank, progress.full_len, needed);
+        }
+        for number in 0..bracket.chunk.count(span) {
+            bracket.visit::<E>(&reader, &keying, span, number);
+            let listed = if counted { bracket.items_below | bracket.items_within } else { bracket.items_within };
+            finalists.add(&bracket.chunk, listed, limit);
+            if comptime!(goal == Goal::Unordered) {
+                emit_below::<E, K, I>(&reader, &job, &bracket, &finalists, sink);
+            }
+        }
+        sync_cube();
+        len = finalists.len();
+        // Only the guess from the groups can let too many through.
+        if comptime!(!counted) {
+            break;
+        } else {
+            if !vote.any(len > limit) {
+                break;
+            }
+            bracket.len = len - bracket.below;
+        }
+    }
+
+    finalists.fetch::<E>(&reader, &keying, span, len);
+    if comptime!(goal == Goal::Counted { by_index: true }) {
+        finalists.prefer_index_order(rank, len);
+    }
+    let skipped = if counted { 0u32.runtime() } else { bracket.below };
+    for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
+        let bits = reader.bits::<K>(span, finalists.position(entry));
+        let place = skipped + finalists.rank(entry, len);
+        if comptime!(matches!(goal, Goal::Nth(_))) {
+            if place == rank {
+                sink.put::<K>(job.row, job.part, bits, finalists.index(entry));
+            }
+        } else if place <= rank {
+            sink.put::<K>(job.row, job.part * (rank + 1) + place, bits, finalists.index(entry));
+        }
+    }
+    if comptime!(stage == Stage::Rescue && goal == Goal::Unordered) {
+        if member(teams) == 0 && span.len != 0 {
+            progress.correct_survivors(job.row, rank + 1);
+        }
+    }
+}
+
+/// The rank that the job is after, counting the NaNs first where that depends on them.
+#[cube]
+fn wanted_rank<E: Int, K: Int>(
+    reader: &Reader<E>,
+    jobs: &Jobs,
+    job: &Job,
+    progress: &Progress,
+    keying: &Keying,
+    bracket: &mut Bracket<K>,
+    #[comptime] teams: Teams,
+) -> u32 {
+    let sampled = comptime!(jobs.stage == Stage::Sample);
+    let unfiltered = comptime!(!reader.indexed);
+    let counts_nans = comptime!(unfiltered && (progress.nans == Nans::Skip || (progress.nans == Nans::Win && !sampled)));
+    let mut rank = job.filtered_rank;
+    let mut len = job.span.population;
+    if counts_nans {
+        let mut nans = 0u32;
+        for number in 0..bracket.chunk.count(job.span) {
+            bracket.load::<E>(reader, keying, job.span, number);
+            nans += u32::count_ones(bracket.chunk.nans(keying));
+        }
+        let (_, nans) = team_prefix(nans, teams);
+        len = job.span.len;
+        rank = progress.rank(len, nans);
+    }
+    if sampled {
+        rank = jobs.sample_rank(job, (f32::cast_from(rank) + 0.5) / f32::cast_from(max(len, 1u32)));
+    }
+    rank
+}
+
+/// Writes the chunk's items that precede the bracket, which are sure to be wanted.
+#[cube]
+fn emit_below<E: Int, K: Int, I: Int>(reader: &Reader<E>, job: &Job, bracket: &Bracket<K>, finalists: &Finalists<K>, sink: &mut Sink<E, I>) {
+    let mut pending = bracket.items_below;
+    if pending != 0 {
+        let mut place = finalists.reserve(u32::count_ones(pending));
+        while pending != 0 {
+            let position = bracket.chunk.position(pop_lowest(&mut pending));
+            sink.put::<K>(job.row, place, reader.bits::<K>(job.span, position), reader.index(job.span, position));
+            place += 1;
+        }
+    }
+}

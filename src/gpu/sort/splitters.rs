@@ -1,0 +1,166 @@
+//! The (key, index) pairs that divide a segment into buckets of about equal size.
+//!
+//! Pairs are distinct, so the buckets balance whatever the keys are.
+
+use cubecl::prelude::*;
+
+use super::Source;
+use super::network::{Extent, ITEMS};
+use super::plan::Partitioned;
+use super::rows::LOADS;
+use super::segments::{SegmentList, Segments};
+use super::tile::{Tile, TileShape};
+use crate::gpu::context::{Buffer, Gpu, launch, seed};
+use crate::gpu::layout::Rows;
+use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, sample_position};
+use crate::gpu::primitives::key::{Keying, Ordering, precedes};
+
+/// The planes of a bucket table. The first two make it a table of [`Segments`].
+pub const LEN_PLANE: usize = 0;
+pub const START_PLANE: usize = 1;
+pub const CURSOR_PLANE: usize = 2;
+const INDEX_PLANE: usize = 3;
+const PLANES: usize = 4;
+
+/// For each bucket, the largest pair that it takes, and its zeroed counters.
+pub(super) struct Buckets {
+    pub keys: Buffer,
+    pub table: Buffer,
+}
+
+pub(super) fn choose(gpu: &Gpu, source: &Source, segments: &Segments, ordering: Ordering, plan: &Partitioned) -> Buckets {
+    let (values, buckets) = (&source.matrix.buffer, segments.count * plan.fan_out);
+    let (keys, table) = (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
+    launch!(gpu, segments.count, plan.sample_tile.units(), choose_splitters(
+        values.arg(), source.indices().arg(), source.matrix.layout.arg(), segments.arg(gpu),
+        keys.arg(), table.arg(), ordering.arg(), plan.fan_out as u32, seed(), gpu.tuning.repair_rounds,
+        source.indices.is_some(), plan.sample_tile, [values.word(), values.key()],
+    ));
+    Buckets { keys, table }
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn choose_splitters<E: Int, K: Int>(
+    values: &[E],
+    indices: &[u32],
+    rows: Rows,
+    segments: SegmentList,
+    keys: &mut [K],
+    table: &mut [u32],
+    keying: Keying,
+    fan_out: u32,
+    seed: u32,
+    repair_rounds: u32,
+    #[comptime] indexed: bool,
+    #[comptime] shape: TileShape,
+    #[define(E, K)] _types: [ElemType; 2],
+) {
+    let (units, samples) = (comptime!(shape.units()), comptime!(shape.size));
+    if CUBE_POS >= segments.count {
+        terminate!();
+    }
+    let segment = segments.get(CUBE_POS);
+    let (plane, first) = (segments.count * fan_out as usize, CUBE_POS * fan_out as usize);
+    for bucket in range_stepped(UNIT_POS, fan_out, units) {
+        table[LEN_PLANE * plane + first + bucket as usize] = 0u32;
+        table[START_PLANE * plane + first + bucket as usize] = segment.start;
+        table[CURSOR_PLANE * plane + first + bucket as usize] = 0u32;
+    }
+    if segment.len == 0 {
+        terminate!();
+    }
+
+    let mut tile = Tile::<K>::new(shape);
+    for batch in 0..comptime!(ITEMS / LOADS) {
+        let mut bits = Array::<K>::new(LOADS as usize);
+        let mut index = Array::<u32>::new(LOADS as usize);
+        #[unroll]
+        for item in 0..LOADS {
+            let sample = (batch * LOADS + item) * units + UNIT_POS;
+            let column = segment.start + sample_position(sample, samples, segment.len, seed);
+            let at = rows.at(segment.row, column);
+            bits[item as usize] = K::cast_from(values[at]);
+            index[item as usize] = if indexed { indices[at] } else { column };
+        }
+        #[unroll]
+        for item in 0..LOADS {
+            tile.put((batch * LOADS + item) * units + UNIT_POS, bits[item as usize], index[item as usize]);
+        }
+    }
+    let extent = Extent::single(samples.runtime());
+    tile.sort(&keying, extent, repair_rounds);
+
+    for bucket in range_stepped(UNIT_POS, fan_out, units) {
+        let (bits, index) = tile.get((bucket + 1) * samples / fan_out - 1, extent);
+        keys[first + bucket as usize] = keying.key::<K>(bits);
+        table[INDEX_PLANE * plane + first + bucket as usize] = index;
+    }
+}
+
+/// A segment's splitters in shared memory, padded with pairs that nothing exceeds.
+#[derive(CubeType)]
+pub struct Splitters<K: Int> {
+    /// The keys in breadth-first order from entry 1, so that a search has few bank conflicts.
+    tree: Shared<[K]>,
+    keys: Shared<[K]>,
+    indices: Shared<[u32]>,
+    pub depth: u32,
+}
+
+#[cube]
+impl<K: Int> Splitters<K> {
+    /// The whole cube must call it, with at least `fan_out` units.
+    pub fn load(keys: &[K], table: &[Atomic<u32>], plane: usize, first: usize, fan_out: u32, #[comptime] units: u32) -> Splitters<K> {
+        let mut splitters = Splitters::<K> {
+            tree: Shared::<[K]>::new_slice(units as usize),
+            keys: Shared::<[K]>::new_slice(units as usize),
+            indices: Shared::<[u32]>::new_slice(units as usize),
+            depth: bit_length::<u32>(fan_out - 1),
+        };
+        let mut key = all_ones::<K>();
+        let mut index = NONE.runtime();
+        if UNIT_POS + 1 < fan_out {
+            key = keys[first + UNIT_POS as usize];
+            index = table[INDEX_PLANE * plane + first + UNIT_POS as usize].load();
+        }
+        splitters.keys[UNIT_POS as usize] = key;
+        splitters.indices[UNIT_POS as usize] = index;
+        let leaves = 1u32 << splitters.depth;
+        if UNIT_POS + 1 < leaves {
+            let node = (leaves + UNIT_POS + 1) >> (u32::trailing_zeros(UNIT_POS + 1) + 1);
+            splitters.tree[node as usize] = key;
+        }
+        sync_cube();
+        splitters
+    }
+
+    /// One step down the tree, from node 1.
+    pub fn descend(&self, node: u32, key: K) -> u32 {
+        2 * node + u32::cast_from(key > self.tree[node as usize])
+    }
+
+    /// The first bucket that can take `key`, once `depth` steps have reached `leaf`.
+    pub fn bucket(&self, leaf: u32) -> u32 {
+        leaf - (1u32 << self.depth)
+    }
+
+    pub fn is_split_by_index(&self, bucket: u32, key: K) -> bool {
+        self.keys[bucket as usize] == key
+    }
+
+    /// The bucket of a pair whose key equals that of the splitter of `first`.
+    pub fn bucket_by_index(&self, first: u32, key: K, index: u32) -> u32 {
+        let last = (1u32 << self.depth) - 1;
+        let mut low = first;
+        let mut high = select(self.is_split_by_index(min(first + 1, last), key), last, min(first + 1, last));
+        while low < high {
+            let middle = (low + high) / 2;
+            if precedes::<K>(self.keys[middle as usize], self.indices[middle as usize], key, index) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+}

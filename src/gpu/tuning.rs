@@ -1,0 +1,115 @@
+//! Every number that a plan depends on, as plain data. The defaults were measured on an H100.
+
+use cubecl::client::Client;
+
+/// The limits and thresholds of the plans. Tests change them to force each strategy and fallback.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "testing", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
+pub struct Tuning {
+    /// Shared memory that a cube may use. The device's own limit also applies, here and below.
+    pub shared_bytes: usize,
+    /// Units in a cube.
+    pub units: usize,
+    /// Cubes along one axis of a launch.
+    pub cubes_per_axis: usize,
+    /// Buffers that one kernel may bind.
+    pub bindings: usize,
+    /// Computes offsets in 64 bits even for small tensors, where the device can.
+    pub wide_addresses: bool,
+    /// About the number of cubes that keep the device busy.
+    pub busy_cubes: usize,
+
+    /// Rounds of neighbour swaps that a tile tries before it pays for another pass of the network.
+    pub repair_rounds: u32,
+    /// The largest tile that sorts whole rows.
+    pub row_tile: usize,
+    /// The tile that sorts the buckets of a long row.
+    pub bucket_tile: usize,
+    /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
+    pub bucket_fill: usize,
+    /// Samples behind each splitter.
+    pub oversampling: usize,
+    /// Buckets that one partition makes of a segment.
+    pub fan_out: usize,
+
+    /// The longest row that one unit ranks or counts by comparing all pairs.
+    pub unit_row: usize,
+    /// The largest team that selects from one row.
+    pub team_units: usize,
+    /// Keys that a unit of a selecting team holds in registers.
+    pub team_items: usize,
+    /// The largest k that a team puts in order by counting.
+    pub counted_k: usize,
+    /// Rows of more elements than this in all are cut down by a sampled filter before a team selects.
+    pub filtered_elements: usize,
+    /// Samples that bracket a rank in a long row.
+    pub bracket_samples: usize,
+    /// Standard deviations of room around the bracket. At 4.5 about 1 row in 100,000 misses it.
+    pub bracket_margin: f32,
+
+    /// The longest run of a row whose values one team counts.
+    pub count_chunk: usize,
+    /// Elements that a unit of a counting team takes.
+    pub count_items: usize,
+    /// A stated id bound gives a direct table when that has at most this many slots for each id.
+    pub direct_slots: u64,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            shared_bytes: usize::MAX,
+            units: 1024,
+            cubes_per_axis: usize::MAX,
+            bindings: 66,
+            wide_addresses: false,
+            busy_cubes: 1024,
+            repair_rounds: 8,
+            row_tile: 16384,
+            bucket_tile: 4096,
+            bucket_fill: 70,
+            oversampling: 48,
+            fan_out: 256,
+            unit_row: 32,
+            team_units: 512,
+            team_items: 32,
+            counted_k: 128,
+            filtered_elements: 1 << 24,
+            bracket_samples: 4096,
+            bracket_margin: 4.5,
+            count_chunk: 16384,
+            count_items: 16,
+            direct_slots: 4,
+        }
+    }
+}
+
+#[cfg(feature = "testing")]
+pub static FORCED: std::sync::RwLock<Option<Tuning>> = std::sync::RwLock::new(None);
+
+impl Tuning {
+    pub(super) fn for_device(client: &Client) -> Self {
+        #[cfg(feature = "testing")]
+        let tuning = FORCED.read().expect("no writer panics").unwrap_or_default();
+        #[cfg(not(feature = "testing"))]
+        let tuning = Self::default();
+        let hardware = &client.properties().hardware;
+        let units = hardware.max_units_per_cube.min(hardware.max_cube_dim.0);
+        Self {
+            shared_bytes: tuning.shared_bytes.min(hardware.max_shared_memory_size),
+            units: tuning.units.min(1 << units.ilog2()),
+            cubes_per_axis: tuning.cubes_per_axis.min(hardware.max_cube_count.0 as usize),
+            bindings: tuning.bindings.min(hardware.max_bindings as usize),
+            ..tuning
+        }
+    }
+
+    /// The largest power of two up to `most` whose cube, of `shared_bytes(size)`, fits the device.
+    pub(super) fn fitting(&self, most: usize, shared_bytes: impl Fn(usize) -> usize) -> usize {
+        let mut size = 1 << most.ilog2();
+        while size > 1 && shared_bytes(size) > self.shared_bytes {
+            size /= 2;
+        }
+        size
+    }
+}

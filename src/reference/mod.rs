@@ -1,0 +1,45 @@
+//! The shortest obviously right version of each op. It shares no logic with the fast paths, and is
+//! both the NdArray backend and the tests' oracle.
+
+mod compact;
+mod element;
+mod linalg;
+mod pick;
+
+use burn::tensor::TensorData;
+use ndarray::ArrayD;
+
+use crate::op::{NO_FAULT, Op, Spec};
+use element::{Element, decode, encode};
+
+type Array = ArrayD<Element>;
+
+pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorData> {
+    let dtype = inputs[0].dtype();
+    let inputs: Vec<Array> = inputs.iter().map(decode).collect();
+    let shape = specs[0].shape.as_slice();
+    let outputs = match *op {
+        Op::Pick { dim, rule, keep } => {
+            let (values, indices) = pick::pick(&inputs[0], dim, rule);
+            let kept = [(keep.values(), values), (keep.indices(), indices)];
+            kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
+        }
+        Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape)],
+        Op::Addr { beta, alpha } => vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)],
+        Op::Permutation => linalg::permutation(&inputs[0], shape[shape.len() - 1]).into(),
+        Op::LuUnpack => linalg::lu_unpack(&inputs[0], &inputs[1], dtype).into(),
+        Op::Compact { order, ref bounds } => compact::compact(&inputs, order, bounds),
+        Op::Truncate => vec![vector(inputs[0].iter().copied().take(shape[0]))],
+    };
+    let encoded = outputs.iter().zip(specs).map(|(array, spec)| encode(array, spec.dtype));
+    encoded.collect()
+}
+
+fn vector(elements: impl IntoIterator<Item = Element>) -> Array {
+    ndarray::Array1::from_iter(elements).into_dyn()
+}
+
+fn status(lens: &[usize], fault: Option<usize>) -> Array {
+    let fault = fault.map_or(Element::integer(NO_FAULT.into()), Element::index);
+    vector(lens.iter().copied().map(Element::index).chain([fault]))
+}

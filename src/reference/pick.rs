@@ -1,0 +1,71 @@
+//! Sorting, selection and mode, all from the standard library's stable sort.
+
+use ndarray::{ArrayView1, Axis, Zip};
+
+use super::Array;
+use super::element::Element;
+use crate::op::{Nans, Nth, Rule};
+use crate::order::Order;
+
+pub(super) fn pick(x: &Array, dim: usize, rule: Rule) -> (Array, Array) {
+    let mut shape = x.shape().to_vec();
+    shape[dim] = rule.count();
+    let mut values = Array::from_elem(shape, Element::ZERO);
+    let mut indices = values.clone();
+    let axis = Axis(dim);
+    Zip::from(x.lanes(axis)).and(values.lanes_mut(axis)).and(indices.lanes_mut(axis)).for_each(
+        |row, mut values, mut indices| {
+            for (place, index) in choose(row, rule).into_iter().enumerate() {
+                values[place] = row[index];
+                indices[place] = Element::index(index);
+            }
+        },
+    );
+    (values, indices)
+}
+
+fn choose(row: ArrayView1<Element>, rule: Rule) -> Vec<usize> {
+    match rule {
+        Rule::First { k, order, by_index } => {
+            let mut first = argsort(row, order);
+            first.truncate(k);
+            if by_index {
+                first.sort();
+            }
+            first
+        }
+        Rule::Nth(Nth { rank, nans }) => {
+            let sorted = argsort(row, Order::Ascending);
+            let numbers = row.iter().filter(|element| !element.is_nan()).count();
+            vec![match nans {
+                Nans::Win if numbers < row.len() => sorted[numbers],
+                Nans::Skip => sorted[numbers.saturating_sub(1) / 2],
+                Nans::Win | Nans::Last => sorted[rank],
+            }]
+        }
+        Rule::Mode => {
+            let sorted = argsort(row, Order::Ascending);
+            let runs = sorted.chunk_by(|&a, &b| row[a].number == row[b].number);
+            let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best });
+            vec![longest.expect("a row has elements")[0]]
+        }
+    }
+}
+
+fn argsort(row: ArrayView1<Element>, order: Order) -> Vec<usize> {
+    let mut indices: Vec<usize> = (0..row.len()).collect();
+    indices.sort_by(|&a, &b| match order {
+        Order::Ascending => row[a].compare(row[b]),
+        Order::Descending => row[b].compare(row[a]),
+    });
+    indices
+}
+
+pub(super) fn unpick(values: &Array, indices: &Array, dim: usize, shape: &[usize]) -> Array {
+    let mut x = Array::from_elem(shape, Element::ZERO);
+    for (mut at, &value) in values.indexed_iter() {
+        at[dim] = indices[&at].as_integer() as usize;
+        x[at] = value;
+    }
+    x
+}

@@ -1,0 +1,97 @@
+//! One call of a public method: its checks, its inputs, and the hand-over to the backend.
+
+use std::fmt::Display;
+
+use burn::backend::{Dispatch, DispatchTensor};
+use burn::tensor::{AsIndex, DType, Device, Tensor, kind::Basic};
+
+use crate::backend::{ExtraOps, Operands, missing_feature};
+use crate::op::{Op, Spec};
+use crate::order::Format;
+
+pub(super) struct Call {
+    name: &'static str,
+    device: Device,
+    inputs: Vec<DispatchTensor>,
+}
+
+impl Call {
+    /// Starts a call that runs on the device of `tensor`.
+    #[track_caller]
+    pub fn new<const D: usize, K: Basic>(name: &'static str, tensor: &Tensor<D, K>) -> Self {
+        let (device, inputs) = (tensor.device(), Vec::new());
+        let call = Self { name, device, inputs };
+        if let Some(feature) = missing_feature(call.device.as_dispatch()) {
+            call.refuse(format_args!(
+                "{:?} is not built into burn-extra-ops: turn on its feature {feature}",
+                call.device
+            ));
+        }
+        call
+    }
+
+    #[track_caller]
+    pub fn refuse(&self, reason: impl Display) -> ! {
+        panic!("{}: {reason}", self.name)
+    }
+
+    #[track_caller]
+    pub fn require(&self, holds: bool, reason: std::fmt::Arguments) {
+        if !holds {
+            self.refuse(reason);
+        }
+    }
+
+    /// Resolves a dim that may count from the end.
+    #[track_caller]
+    pub fn dim(&self, dim: impl AsIndex, rank: usize) -> usize {
+        dim.try_dim_index(rank).unwrap_or_else(|_| {
+            self.refuse(format_args!("dim {dim:?} is out of range for a tensor of rank {rank}"))
+        })
+    }
+
+    /// The device's int dtype, which must hold `largest`.
+    #[track_caller]
+    pub fn index_dtype(&self, largest: usize) -> DType {
+        let dtype = self.device.settings().int_dtype.into();
+        self.require_room(dtype, largest);
+        dtype
+    }
+
+    #[track_caller]
+    pub fn require_room(&self, dtype: DType, largest: usize) {
+        self.require(
+            largest as u64 <= Format::of(dtype).max_integer(),
+            format_args!("the int dtype {dtype:?} cannot hold {largest}, the largest possible index or count"),
+        );
+    }
+
+    #[track_caller]
+    pub fn input<const D: usize, K: Basic>(&mut self, tensor: Tensor<D, K>) {
+        self.require(
+            !matches!(tensor.dtype(), DType::QFloat(_)),
+            format_args!("quantized tensors are not supported: dequantize first"),
+        );
+        if !self.inputs.is_empty() {
+            let device = tensor.device();
+            self.require(
+                device == self.device,
+                format_args!("tensors are on different devices, {:?} and {device:?}", self.device),
+            );
+        }
+        self.inputs.push(tensor.into_dispatch());
+    }
+
+    pub fn run(self, op: Op, outputs: Vec<Spec>) -> Outputs {
+        Outputs(Dispatch::run(op, outputs, Operands::new(self.inputs)).into_vec().into_iter())
+    }
+}
+
+/// The results of a call, in the order of their specs.
+pub(super) struct Outputs(std::vec::IntoIter<DispatchTensor>);
+
+impl Outputs {
+    pub fn take<const D: usize, K: Basic>(&mut self) -> Tensor<D, K> {
+        Tensor::from_dispatch(self.0.next().expect("an output for each spec"))
+    }
+}

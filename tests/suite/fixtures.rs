@@ -1,0 +1,2 @@
+use crate::harness::*;
+pub fn tests() -> Tests { vec![] }

@@ -1,0 +1,121 @@
+//! Gradients against central finite differences.
+
+use burn::prelude::*;
+use burn::tensor::DType;
+use burn_extra_ops::Order::{Ascending, Descending};
+use burn_extra_ops::prelude::*;
+
+use crate::harness::*;
+
+pub fn tests() -> Tests {
+    let mut tests = tests![picks, ties_and_mode, addr, addr_with_beta_zero, lu_unpack, untracked_ops, checkpointing];
+    tests.extend(per_dtype("scatter", &FLOATS, scatter));
+    tests
+}
+
+/// Far enough apart that a step never changes their order.
+fn distinct(len: usize, salt: usize) -> Vec<f32> {
+    (0..len).map(|at| ((at * 37 + salt * 11) % 101) as f32 / 16.0 - 3.0).collect()
+}
+
+/// A different weight for each output, so that a misplaced gradient shows.
+fn weighted<const D: usize>(output: Tensor<D>) -> Tensor<1> {
+    let weights = TensorData::new(distinct(output.shape().num_elements(), 5), output.shape());
+    (floats(weights, &output.device()) * output).sum()
+}
+
+/// Checks the gradient of `loss` with respect to every element of a flat input of `len`.
+#[track_caller]
+fn check(device: &Device, len: usize, loss: impl Fn(Tensor<1>) -> Tensor<1>) {
+    const STEP: f32 = 1.0 / 64.0;
+    let (device, values) = (device.clone().autodiff(), distinct(len, 0));
+    let x = floats::<1>(&values[..], &device).require_grad();
+    let gradient = to_floats(x.grad(&loss(x.clone()).backward()).expect("a gradient"));
+    for (at, got) in gradient.into_iter().enumerate() {
+        let moved = |step: f32| {
+            let mut values = values.clone();
+            values[at] += step;
+            to_floats(loss(floats(&values[..], &device)))[0]
+        };
+        let want = (moved(STEP) - moved(-STEP)) / (2.0 * STEP);
+        assert!((got - want).abs() < 2e-3 * want.abs().max(1.0), "element {at}: {got}, not {want}");
+    }
+}
+
+fn picks(device: &Device) {
+    let ops: [fn(Tensor<2>, usize) -> Tensor<2>; 8] = [
+        |x, dim| x.sort_stable(dim, Descending),
+        |x, dim| x.sort_stable_with_indices(dim, Ascending).0,
+        |x, dim| x.topk_stable(2, dim, Descending),
+        |x, dim| x.topk_unsorted(2, dim, Ascending),
+        |x, dim| x.kthvalue(2, dim),
+        |x, dim| x.median_stable(dim),
+        |x, dim| x.nanmedian(dim),
+        |x, dim| x.mode(dim),
+    ];
+    for op in ops {
+        for dim in 0..2 {
+            check(device, 12, |x| weighted(op(x.reshape([3, 4]), dim)));
+        }
+    }
+}
+
+fn gradient_of(device: &Device, values: &[f32], op: impl Fn(Tensor<1>) -> Tensor<1>) -> Vec<f32> {
+    let x = floats::<1>(values, &device.clone().autodiff()).require_grad();
+    to_floats(x.grad(&op(x.clone()).sum().backward()).expect("a gradient"))
+}
+
+fn ties_and_mode(device: &Device) {
+    let values = [1.0, 5.0, 5.0, 5.0, 2.0];
+    assert_eq!(gradient_of(device, &values, |x| x.topk_stable(2, 0, Descending)), [0.0, 1.0, 1.0, 0.0, 0.0]);
+    assert_eq!(gradient_of(device, &values, |x| x.mode(0)), [0.0, 1.0, 0.0, 0.0, 0.0]);
+}
+
+fn scatter(device: &Device, dtype: DType) {
+    let x = Tensor::<2>::from_data([[1.0, 3.0, 2.0]], (&device.clone().autodiff(), dtype)).require_grad();
+    let weights = Tensor::<2>::from_data([[10.0, 20.0]], (&x.device(), dtype));
+    let grads = (x.clone().topk_stable(2, 1, Descending) * weights).backward();
+    assert_eq!(to_floats(x.grad(&grads).expect("a gradient")), [0.0, 10.0, 20.0]);
+}
+
+fn addr(device: &Device) {
+    for (m_len, m_shape) in [(6, [2, 3]), (3, [1, 3])] {
+        check(device, m_len + 5, |x| {
+            let part = |start, len| x.clone().narrow(0, start, len);
+            weighted(part(5, m_len).reshape(m_shape).addr(part(0, 2), part(2, 3), 0.5, -2.0))
+        });
+    }
+}
+
+fn addr_with_beta_zero(device: &Device) {
+    let ones = |m: &Tensor<1>| Tensor::<1>::ones([1], &m.device());
+    let gradient = gradient_of(device, &[f32::NAN], |m| m.clone().addr(ones(&m), ones(&m), 0, 1).reshape([1]));
+    assert_eq!(gradient, [0.0]);
+}
+
+fn lu_unpack(device: &Device) {
+    for [m, n] in [[3, 3], [3, 2], [2, 3]] {
+        check(device, 2 * m * n, |x| {
+            let pivots = Tensor::<2, Int>::full([2, m.min(n)], m as i64, &x.device());
+            let (p, l, u) = x.reshape([2, m, n]).lu_unpack(pivots).unwrap();
+            weighted(p) + weighted(l) + weighted(u) * 2.0
+        });
+    }
+}
+
+/// Ops with nothing to differentiate must still run on an autodiff device.
+fn untracked_ops(device: &Device) {
+    let device = device.clone().autodiff();
+    let ids = || ints(&[2, 1, 2], &device);
+    assert_eq!(to_ints(ids().mode(0)), [2]);
+    assert_eq!(to_ints(unique_compact(ids(), ids(), ids(), IdOrder::FirstSeen).unwrap().src), [0, 1, 0]);
+    let x = floats::<1>([2.0, 1.0], &device);
+    assert_eq!(to_floats(x.clone().sort_stable(0, Ascending)), [1.0, 2.0]);
+    assert_eq!(to_ints(x.require_grad().argsort_stable(0, Ascending)), [1, 0]);
+}
+
+fn checkpointing(device: &Device) {
+    let x = floats::<1>([1.0, 3.0, 2.0], &device.clone().autodiff().gradient_checkpointing()).require_grad();
+    let top = (x.clone() * 2.0).topk_stable(2, 0, Descending);
+    assert_eq!(to_floats(x.grad(&(top.clone() * top).sum().backward()).expect("a gradient")), [0.0, 24.0, 16.0]);
+}
