@@ -1,1 +1,149 @@
-fn main(){}
+//! Times the workloads of a table through the public API, and prints one CSV line for each timing.
+//!
+//! `docs/benchmarks.md` has the method. `benches/compare.py` sets PyTorch's times beside these.
+
+#[path = "../../examples/common/devices.rs"]
+mod devices;
+#[path = "../../tests/support/patterns.rs"]
+mod patterns;
+
+mod ops;
+mod table;
+mod timing;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use burn::tensor::{DType, Device, IntDType, TensorData};
+use burn_extra_ops::testing::force_tuning;
+use clap::Parser;
+use serde::Serialize;
+
+use table::Workload;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The backend [default: the best one built in]
+    #[arg(long)]
+    device: Option<String>,
+    /// Only these ops
+    #[arg(long, value_delimiter = ',')]
+    op: Vec<String>,
+    /// Only these shapes
+    #[arg(long, value_delimiter = ',')]
+    shape: Vec<String>,
+    /// Time each row on these data patterns instead of its own
+    #[arg(long, value_delimiter = ',')]
+    data: Vec<String>,
+    /// Also time stock Burn, where it has the op
+    #[arg(long)]
+    stock: bool,
+    /// Use 64-bit indices, as PyTorch does
+    #[arg(long)]
+    i64: bool,
+    /// Also time the GPU plans with these changes, as in '{"bucket_fill": 60}'
+    #[arg(long)]
+    tuning: Vec<String>,
+    /// Call each op once and time nothing, for a profiler
+    #[arg(long)]
+    once: bool,
+    /// The table of workloads [default: benches/workloads.csv]
+    #[arg(long)]
+    table: Option<PathBuf>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    op: &'a str,
+    shape: &'a str,
+    dim: Option<usize>,
+    k: Option<usize>,
+    dtype: &'a str,
+    data: &'a str,
+    device: &'a str,
+    variant: &'a str,
+    us: String,
+    first_call_ms: String,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let (backend, mut device) = devices::choose(arguments.device.as_deref())?;
+    if arguments.i64 {
+        device.configure(IntDType::I64)?;
+    }
+    let wanted = |filter: &[String], value: &String| filter.is_empty() || filter.contains(value);
+    let mut output = csv::Writer::from_writer(std::io::stdout());
+    for workload in table::read(arguments.table.as_deref())? {
+        if !wanted(&arguments.op, &workload.op) || !wanted(&arguments.shape, &workload.shape) {
+            continue;
+        }
+        let own = [workload.data.clone()];
+        for data in if arguments.data.is_empty() { &own[..] } else { &arguments.data } {
+            let workload = Workload { data: data.clone(), ..workload.clone() };
+            let mut report = |variant: &str, timing: timing::Timing| {
+                let Workload { op, shape, dim, k, dtype, data, .. } = &workload;
+                let (us, first_call_ms) = (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
+                output.serialize(Line { op, shape, dim: *dim, k: *k, dtype, data, device: backend, variant, us, first_call_ms })?;
+                Ok(output.flush()?)
+            };
+            run(&arguments, &workload, &device, &mut report).with_context(|| format!("{workload:?}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn run(
+    arguments: &Arguments,
+    workload: &Workload,
+    device: &Device,
+    report: &mut dyn FnMut(&str, timing::Timing) -> Result<()>,
+) -> Result<()> {
+    let dtype = workload.dtype(device)?;
+    let variants = ops::variants(workload, arguments.stock);
+    if variants.is_empty() || !device.supports_dtype(dtype) {
+        eprintln!("skipped {} {} {}: not available on this device", workload.op, workload.shape, workload.dtype);
+        return Ok(());
+    }
+    let inputs = ops::inputs(workload, dtype);
+    let rotation = timing::rotation(&inputs, device, arguments.once);
+    for variant in variants {
+        if arguments.once {
+            (variant.call)(workload, &rotation[0]).iter().for_each(|output| drop(output.data()));
+            continue;
+        }
+        let want = variant.checked.then(|| expected(workload, &variant, &inputs, device));
+        let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours");
+        for tuning in [None].into_iter().chain(tunings.map(Some)) {
+            force_tuning(tuning.map(|changes| serde_json::from_str(changes)).transpose()?);
+            let (timing, outputs) = timing::time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
+            for (got, want) in outputs.iter().zip(want.iter().flatten()) {
+                let got = got.data();
+                let want = want.clone().convert_dtype(got.dtype());
+                ensure!(got.as_bytes() == want.as_bytes(), "the result of {} is wrong", variant.name);
+            }
+            report(tuning.map_or(variant.name, String::as_str), timing)?;
+        }
+    }
+    drop(rotation);
+    device.memory_cleanup();
+    Ok(())
+}
+
+/// The result on Flex, or for Flex itself that of the reference, which has no bf16.
+fn expected(workload: &Workload, variant: &ops::Variant, inputs: &[TensorData], device: &Device) -> Vec<TensorData> {
+    let oracle = devices::open(if *device == Device::flex() { "ndarray" } else { "flex" }).expect("built in");
+    let upload = |data: &TensorData| {
+        let dtype = match data.dtype() {
+            DType::Bool(_) => oracle.settings().bool_dtype.into(),
+            DType::BF16 | DType::F16 if !oracle.supports_dtype(data.dtype()) => DType::F32,
+            dtype => dtype,
+        };
+        ops::Any::upload(data.clone().convert_dtype(dtype), &oracle)
+    };
+    let inputs: Vec<_> = inputs.iter().map(upload).collect();
+    (variant.call)(workload, &inputs).iter().map(ops::Any::data).collect()
+}

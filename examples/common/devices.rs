@@ -40,3 +40,19 @@ pub fn open(backend: &str) -> Result<Device> {
 fn first(kind: burn::tensor::DeviceType) -> Result<Device> {
     Device::enumerate(kind).into_vec().into_iter().next().context("no driver or no card")
 }
+
+/// The named backend's device, or else the best one that is present. A GPU that is emulated in
+/// software is not picked, as the CPU path is far faster.
+#[allow(dead_code)] // The tests open every device.
+pub fn choose(backend: Option<&str>) -> Result<(&'static str, Device)> {
+    if let Some(backend) = backend {
+        let device = open(backend)?;
+        return Ok((BACKENDS.iter().find(|&&name| name == backend).expect("it opened"), device));
+    }
+    let mut present = BACKENDS.iter().filter_map(|&backend| Some((backend, open(backend).ok()?)));
+    let is_emulated = |device: &Device| {
+        let name = device.identity().map(|identity| identity.name).unwrap_or_default();
+        ["llvmpipe", "SwiftShader", "Basic Render"].iter().any(|emulator| name.contains(emulator))
+    };
+    present.find(|(_, device)| !is_emulated(device)).context("no device is present")
+}

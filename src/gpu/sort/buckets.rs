@@ -80,7 +80,8 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
                     }
                 }
             }
-            terminate!();
+            // Not `terminate!`, which inside a loop leaves only the loop in WGSL.
+            break;
         }
         for slot in range_stepped(UNIT_POS, extent.len, units) {
             let (bits, index) = tile.get(slot, extent);
@@ -89,10 +90,9 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
             indices[at] = index;
         }
         sync_storage();
-        sync_cube();
         comparator.advance(halves);
     }
-    for column in range_stepped(UNIT_POS, kept, units) {
+    for column in range_stepped(UNIT_POS, select(halves == 2, 0u32, kept), units) {
         let at = base + column as usize;
         sink.put::<E>(segment.row, segment.start + column, values[at], indices[at]);
     }

@@ -1,0 +1,50 @@
+//! Warm calls, back to back on rotating inputs, with one sync at the end of each batch.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use burn::tensor::{Device, TensorData};
+
+use crate::ops::Any;
+
+/// More than any cache, so that inputs come from memory. Small inputs stop at `MOST_COPIES`.
+const ROTATED_BYTES: usize = 150 << 20;
+const MOST_COPIES: usize = 8;
+const BATCH_SECONDS: f64 = 0.01;
+const BATCHES: usize = 7;
+/// A call this slow is timed once.
+const SLOW_SECONDS: f64 = 0.5;
+
+/// In seconds.
+pub struct Timing {
+    pub first: f64,
+    pub each: f64,
+}
+
+pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
+    let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
+    let copies = if single { 1 } else { ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES) };
+    (0..copies).map(|_| inputs.iter().map(|data| Any::upload(data.clone(), device)).collect()).collect()
+}
+
+/// The median time of a call, and the last call's outputs.
+pub fn time(device: &Device, rotation: &[Vec<Any>], call: impl Fn(&[Any]) -> Vec<Any>) -> Result<(Timing, Vec<Any>)> {
+    let mut outputs = Vec::new();
+    let mut batch = |calls: usize| {
+        device.sync()?;
+        let start = Instant::now();
+        for inputs in rotation.iter().cycle().take(calls) {
+            outputs = call(inputs);
+        }
+        device.sync()?;
+        anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
+    };
+    let first = batch(1)?;
+    let mut times = vec![batch(1)?];
+    if times[0] < SLOW_SECONDS {
+        let calls = ((BATCH_SECONDS / batch(3)?) as usize).clamp(rotation.len().min(4), 400);
+        times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
+        times.sort_by(f64::total_cmp);
+    }
+    Ok((Timing { first, each: times[times.len() / 2] }, outputs))
+}
