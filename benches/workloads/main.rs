@@ -112,6 +112,7 @@ fn run(
     let rotation = timing::rotation(&inputs, device, arguments.once);
     for variant in variants {
         if arguments.once {
+            force_tuning(arguments.tuning.first().map(|changes| serde_json::from_str(changes)).transpose()?);
             (variant.call)(workload, &rotation[0]).iter().for_each(|output| drop(output.data()));
             continue;
         }

@@ -40,6 +40,9 @@ pub fn time(device: &Device, rotation: &[Vec<Any>], call: impl Fn(&[Any]) -> Vec
         anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
     };
     let first = batch(1)?;
+    // Benchmarks that run at once compile side by side, and take turns here.
+    let turn = std::fs::File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
+    turn.lock()?;
     let mut times = vec![batch(1)?];
     if times[0] < SLOW_SECONDS {
         let calls = ((BATCH_SECONDS / batch(3)?) as usize).clamp(rotation.len().min(4), 400);

@@ -48,7 +48,7 @@ impl Gpu {
 fn fill(words: &mut [u32], len: usize, value: u32) {
     #[unroll]
     for item in 0..ITEMS {
-        let at = CUBE_POS * (CUBE_DIM * ITEMS) as usize + (item * CUBE_DIM + UNIT_POS) as usize;
+        let at = CUBE_POS * (CUBE_DIM_X * ITEMS) as usize + (item * CUBE_DIM_X + UNIT_POS_X) as usize;
         if at < len {
             words[at] = value;
         }
@@ -72,7 +72,7 @@ fn transpose<E: Int, K: Int>(
     let mut block = Shared::<[K]>::new_slice(comptime!((1usize << block_bits) * 33 / 32));
     #[unroll]
     for item in 0..ITEMS {
-        let (row, column) = from.walk(item * CUBE_DIM + UNIT_POS, row_bits, column_bits);
+        let (row, column) = from.walk(item * CUBE_DIM_X + UNIT_POS_X, row_bits, column_bits);
         let slot = (row << column_bits) | column;
         let row = min(first_row + row as usize, from.count - 1);
         let element = source[from.at(row, min(first_column + column, from.len - 1))];
@@ -81,7 +81,7 @@ fn transpose<E: Int, K: Int>(
     sync_cube();
     #[unroll]
     for item in 0..ITEMS {
-        let (row, column) = to.walk(item * CUBE_DIM + UNIT_POS, row_bits, column_bits);
+        let (row, column) = to.walk(item * CUBE_DIM_X + UNIT_POS_X, row_bits, column_bits);
         let slot = (row << column_bits) | column;
         if first_row + (row as usize) < to.count && first_column + column < to.len {
             let element = E::cast_from(block[(slot + slot / 32) as usize]);

@@ -1,6 +1,8 @@
 //! The CubeCL kernels, written once for every runtime.
 //!
-//! No kernel uses plane ops or waits for another cube, so all run on any WebGPU device.
+//! No kernel uses plane ops or waits for another cube, so all run on any WebGPU device. Cubes have
+//! one dimension, and kernels use `UNIT_POS_X`, whose range the compilers know and that of
+//! `UNIT_POS` they do not.
 
 // A `#[cube]` variable needs a value before the branch or loop that sets it.
 #![allow(unused_assignments)]

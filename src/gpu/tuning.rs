@@ -23,6 +23,11 @@ pub struct Tuning {
     pub repair_rounds: u32,
     /// The largest tile that sorts whole rows.
     pub row_tile: usize,
+    /// The tile that takes several short rows.
+    pub staged_tile: usize,
+    /// Slots that a unit holds in a tile of rows, and in that of a bucket, on a busy device.
+    pub row_items: usize,
+    pub bucket_items: usize,
     /// The tile that sorts the buckets of a long row.
     pub bucket_tile: usize,
     /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
@@ -31,6 +36,9 @@ pub struct Tuning {
     pub oversampling: usize,
     /// Buckets that one partition makes of a segment.
     pub fan_out: usize,
+    /// The size of a partitioning cube, and about how many of them a launch has.
+    pub partition_units: usize,
+    pub partition_cubes: usize,
 
     /// The longest row that one unit ranks or counts by comparing all pairs.
     pub unit_row: usize,
@@ -38,12 +46,16 @@ pub struct Tuning {
     pub team_units: usize,
     /// Keys that a unit of a selecting team holds in registers.
     pub team_items: usize,
+    /// The longest of many rows that one team takes even if it must read it again, from the cache.
+    pub reread_row: usize,
     /// The largest k that a team puts in order by counting.
     pub counted_k: usize,
     /// Rows of more elements than this in all are cut down by a sampled filter before a team selects.
     pub filtered_elements: usize,
     /// Samples that bracket a rank in a long row.
     pub bracket_samples: usize,
+    /// Many rows of `n` take only this many times the square root of `n` samples each.
+    pub sample_factor: usize,
     /// Standard deviations of room around the bracket. At 4.5 about 1 row in 100,000 misses it.
     pub bracket_margin: f32,
 
@@ -66,16 +78,23 @@ impl Default for Tuning {
             busy_cubes: 1024,
             repair_rounds: 8,
             row_tile: 16384,
+            staged_tile: 4096,
+            row_items: 32,
+            bucket_items: 32,
             bucket_tile: 4096,
             bucket_fill: 70,
             oversampling: 48,
             fan_out: 256,
+            partition_units: 512,
+            partition_cubes: 2048,
             unit_row: 32,
             team_units: 512,
             team_items: 32,
+            reread_row: 32768,
             counted_k: 128,
             filtered_elements: 1 << 24,
             bracket_samples: 4096,
+            sample_factor: 2,
             bracket_margin: 4.5,
             count_chunk: 16384,
             count_items: 16,

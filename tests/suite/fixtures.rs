@@ -1,2 +1,104 @@
+//! Results of PyTorch and DGL, made by `tests/fixtures/generate.py`. On NdArray they check the reference.
+
+use burn::prelude::*;
+use burn::tensor::kind::{Basic, Numeric};
+use burn_extra_ops::prelude::*;
+use serde::Deserialize;
+
 use crate::harness::*;
-pub fn tests() -> Tests { vec![] }
+
+pub fn tests() -> Tests {
+    let ops = ["sort", "topk", "kthvalue", "median", "nanmedian", "mode", "addr", "lu_unpack", "unique_compact"];
+    ops.map(|op| Test::new(op, move |device| check(device, op))).into()
+}
+
+#[derive(Deserialize)]
+struct File {
+    cases: Vec<Case>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Case {
+    op: String,
+    dim: usize,
+    k: usize,
+    descending: bool,
+    beta: f64,
+    alpha: f64,
+    inputs: Vec<Stored>,
+    outputs: Vec<Stored>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    dtype: String,
+    shape: Vec<usize>,
+    values: String,
+}
+
+impl Stored {
+    fn data(&self) -> TensorData {
+        let values = self.values.split_whitespace().map(|value| value.parse::<f32>().expect("a number"));
+        TensorData::new(values.collect(), self.shape.clone())
+    }
+
+    fn tensor<const D: usize, K: Basic>(&self, device: &Device) -> Tensor<D, K> {
+        Tensor::from_data(self.data(), device)
+    }
+}
+
+fn check(device: &Device, op: &str) {
+    let File { cases } = serde_json::from_str(include_str!("../fixtures/peers.json")).expect("valid fixtures");
+    let cases: Vec<_> = cases.into_iter().filter(|case| case.op == op).collect();
+    assert!(!cases.is_empty());
+    for (number, case) in cases.iter().enumerate() {
+        let results = run(device, case);
+        assert!(results.len() >= case.outputs.len());
+        for (got, want) in results.into_iter().zip(&case.outputs) {
+            assert_same(&got.convert::<f32>(), &want.data(), &format!("case {number}"));
+        }
+    }
+}
+
+fn run(device: &Device, case: &Case) -> Vec<TensorData> {
+    let inputs = &case.inputs;
+    match (case.op.as_str(), inputs[0].dtype.as_str()) {
+        ("nanmedian", _) => both(inputs[0].tensor::<2, Float>(device).nanmedian_with_indices(case.dim)),
+        ("addr", "float32") => addr::<Float>(device, case),
+        ("addr", _) => addr::<Int>(device, case),
+        ("lu_unpack", _) => {
+            let (p, l, u) = inputs[0].tensor::<3, Float>(device).lu_unpack(inputs[1].tensor::<2, Int>(device)).unwrap();
+            [p, l, u].map(Tensor::into_data).into()
+        }
+        ("unique_compact", _) => {
+            let [src, dst, seeds] = [0, 1, 2].map(|at| inputs[at].tensor(device));
+            let out = unique_compact(src, dst, seeds, IdOrder::FirstSeen).unwrap();
+            [out.unique, out.src, out.dst].map(Tensor::into_data).into()
+        }
+        (_, "float32") => pick::<Float>(device, case),
+        (_, "bool") => pick::<Bool>(device, case),
+        _ => pick::<Int>(device, case),
+    }
+}
+
+fn both<K: Basic>((values, indices): (Tensor<2, K>, Tensor<2, Int>)) -> Vec<TensorData> {
+    vec![values.into_data(), indices.into_data()]
+}
+
+fn pick<K: Basic>(device: &Device, case: &Case) -> Vec<TensorData> {
+    let x = case.inputs[0].tensor::<2, K>(device);
+    let order = if case.descending { Order::Descending } else { Order::Ascending };
+    both(match case.op.as_str() {
+        "sort" => x.sort_stable_with_indices(case.dim, order),
+        "topk" => x.topk_stable_with_indices(case.k, case.dim, order),
+        "kthvalue" => x.kthvalue_with_indices(case.k, case.dim),
+        "median" => x.median_stable_with_indices(case.dim),
+        _ => x.mode_with_indices(case.dim),
+    })
+}
+
+fn addr<K: Numeric>(device: &Device, case: &Case) -> Vec<TensorData> {
+    let [u, v] = [1, 2].map(|at| case.inputs[at].tensor(device));
+    vec![case.inputs[0].tensor::<2, K>(device).addr(u, v, case.beta, case.alpha).into_data()]
+}

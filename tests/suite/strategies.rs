@@ -12,10 +12,11 @@ use crate::pick::{Case, FAMILIES, Family, first};
 pub fn tests() -> Tests {
     let usual = Tuning::default();
     let small_tiles = Tuning { row_tile: 1024, ..usual };
-    let small_teams = Tuning { team_units: 16, team_items: 8, ..small_tiles };
+    let small_teams = Tuning { team_units: 16, team_items: 8, reread_row: 256, ..small_tiles };
     let filtering = Tuning { filtered_elements: 0, team_units: 64, team_items: 8, ..small_tiles };
     let strategies = [
         ("tile", Family::Sort, 2, 3000, usual),
+        ("busy_tile", Family::Sort, 2, 1500, Tuning { busy_cubes: 1, repair_rounds: 1, ..usual }),
         ("tile_without_swaps", Family::Sort, 3, 1000, Tuning { repair_rounds: 0, ..usual }),
         ("short_rows_without_swaps", Family::Sort, 100, 13, Tuning { repair_rounds: 0, ..usual }),
         ("one_partition", Family::Sort, 2, 9000, small_tiles),

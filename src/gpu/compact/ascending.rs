@@ -20,7 +20,7 @@ pub(super) fn renumber(gpu: &Gpu, batch: &Batch, format: Format, status: &Buffer
     launch!(gpu, cubes, units, list_firsts(
         src.arg(), batch.arg(), batch.work.arg(), status.arg(), pairs.values.arg(), pairs.indices.arg(), table.arg(), src.word(),
     ));
-    let sorted = Output::new(gpu, None, Some(gpu.scratch(len, 4)), pairs.layout);
+    let sorted = Output::new(None, Some(gpu.scratch(len, 4)), pairs.layout);
     let segments = Segments::listed(table, &pairs.layout, batch.len(), batch.longest_src());
     sort_segments(gpu, Source::of_pairs(&pairs), segments, Ordering::ascending(format), &sorted);
     launch!(gpu, cubes, units, invert(sorted.indices.arg(), batch.arg(), status.arg(), batch.work.arg()));

@@ -208,7 +208,7 @@ impl Entries {
             }
         }
         let entry = self.get(low);
-        let place = (CUBE_POS as u32 - entry.first_cube) * CUBE_DIM + UNIT_POS;
+        let place = (CUBE_POS as u32 - entry.first_cube) * CUBE_DIM_X + UNIT_POS_X;
         (entry, place)
     }
 }

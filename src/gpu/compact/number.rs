@@ -53,7 +53,7 @@ fn count(entries: Entries, work: &mut [u32], status: &mut [u32], #[comptime] cub
     let entry = entries.get(CUBE_POS);
     let mut earlier = 0u32;
     for step in range_stepped(0u32, entry.src, comptime!(cube.size * STEP_WORDS * 32)) {
-        let first = step + UNIT_POS * STEP_WORDS * 32;
+        let first = step + UNIT_POS_X * STEP_WORDS * 32;
         let mut counts = Array::<u32>::new(STEP_WORDS as usize);
         let mut sum = 0u32;
         #[unroll]
@@ -72,7 +72,7 @@ fn count(entries: Entries, work: &mut [u32], status: &mut [u32], #[comptime] cub
         earlier += total;
         sync_cube();
     }
-    if UNIT_POS == 0 {
+    if UNIT_POS_X == 0 {
         status[CUBE_POS] = entry.seeds + earlier;
         if CUBE_POS == 0 {
             status[entries.count] = NONE;

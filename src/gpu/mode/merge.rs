@@ -100,7 +100,7 @@ fn count_chunks<E: Int, K: Int>(
         }
     }
     let (count, leads) = leader.elect(comptime!(shape.teams));
-    if leads || (count == 0 && UNIT_POS == 0) {
+    if leads || (count == 0 && UNIT_POS_X == 0) {
         leaders[2 * CUBE_POS] = count;
         leaders[2 * CUBE_POS + 1] = leader.place;
     }
@@ -125,7 +125,7 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
     }
     let table = table_of(row, slots, 0u32);
     let mut leader = Leader::<K>::new();
-    for chunk in range_stepped(row * chunks + UNIT_POS as usize, (row + 1) * chunks, comptime!(cube.size as usize)) {
+    for chunk in range_stepped(row * chunks + UNIT_POS_X as usize, (row + 1) * chunks, comptime!(cube.size as usize)) {
         let count = leaders[2 * chunk];
         if count != 0 && count >= leader.count {
             let column = tables[table.word(leaders[2 * chunk + 1])];
@@ -133,7 +133,7 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
         }
     }
     let (count, leads) = leader.elect(cube);
-    if leads || (count == 0 && UNIT_POS == 0) {
+    if leads || (count == 0 && UNIT_POS_X == 0) {
         sink.put::<E>(row, 0u32, input[rows.at(row, leader.place)], leader.place);
     }
 }

@@ -37,6 +37,14 @@ pub fn pop_lowest(mask: &mut u32) -> u32 {
     lowest
 }
 
+/// An offset that constants are about to be added to. No offset has its top bit set, and showing
+/// that lets compilers fold the constants into the loads, instead of holding a register for each.
+#[cube]
+pub fn anchor(offset: usize) -> usize {
+    let width = usize::size_bits().comptime();
+    if comptime!(width == 32) { offset & 0x7fff_ffff } else { offset }
+}
+
 /// `a - b`, or 0 if that is negative.
 #[cube]
 pub fn excess(a: u32, b: u32) -> u32 {

@@ -16,17 +16,17 @@ pub(in crate::gpu) struct Output {
 }
 
 impl Output {
-    pub fn new(gpu: &Gpu, values: Option<Buffer>, indices: Option<Buffer>, layout: Layout) -> Self {
+    pub fn new(values: Option<Buffer>, indices: Option<Buffer>, layout: Layout) -> Self {
         let (has_values, has_indices) = (values.is_some(), indices.is_some());
-        // Never written, so it need not be as wide as the kernel thinks.
-        let or_unused = |buffer: Option<Buffer>| buffer.unwrap_or_else(|| gpu.scratch(2, 4));
-        Self { values: or_unused(values), indices: or_unused(indices), layout, has_values, has_indices }
+        // An unwanted output is never touched, so the other one stands in for it.
+        let values = values.or_else(|| indices.clone()).expect("one output is wanted");
+        Self { indices: indices.unwrap_or_else(|| values.clone()), values, layout, has_values, has_indices }
     }
 
     /// Dense scratch rows with 32-bit indices, for a later kernel to read.
     pub fn pairs(gpu: &Gpu, width: usize, count: usize, len: usize) -> Self {
         let (values, indices) = (gpu.scratch(count * len, width), gpu.scratch(count * len, 4));
-        Self::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
+        Self::new(Some(values), Some(indices), Layout::dense(count, len))
     }
 
     pub fn matrix(&self) -> Matrix {
@@ -39,8 +39,8 @@ impl Output {
             return fill(self);
         }
         let layout = Layout::dense(self.layout.count, self.layout.len);
-        let like = |buffer: &Buffer| gpu.scratch(buffer.len, buffer.width);
-        let dense = Self { values: like(&self.values), indices: like(&self.indices), layout, ..*self };
+        let like = |wanted: bool, buffer: &Buffer| wanted.then(|| gpu.scratch(buffer.len, buffer.width));
+        let dense = Self::new(like(self.has_values, &self.values), like(self.has_indices, &self.indices), layout);
         fill(&dense);
         let moves = [(self.has_values, dense.values, &self.values), (self.has_indices, dense.indices, &self.indices)];
         for (_, from, to) in moves.into_iter().filter(|&(wanted, ..)| wanted) {
@@ -55,7 +55,7 @@ impl Output {
 
     pub fn arg<E: Int, I: Int>(&self) -> SinkLaunch<E, I> {
         let rows: RowsLaunch = self.layout.arg();
-        SinkLaunch::new(self.values.arg(), self.indices.arg(), rows, self.has_values.into(), self.has_indices.into())
+        SinkLaunch::new(self.values.arg(), self.indices.arg(), rows, self.has_values, self.has_indices)
     }
 }
 
@@ -65,18 +65,20 @@ pub(in crate::gpu) struct Sink<E: Int, I: Int> {
     values: Box<[E]>,
     indices: Box<[I]>,
     pub rows: Rows,
-    has_values: u32,
-    has_indices: u32,
+    #[cube(comptime)]
+    has_values: bool,
+    #[cube(comptime)]
+    has_indices: bool,
 }
 
 #[cube]
 impl<E: Int, I: Int> Sink<E, I> {
     pub fn put<K: Int>(&mut self, row: usize, column: u32, bits: K, index: u32) {
         let at = self.rows.at(row, column);
-        if self.has_values != 0 {
+        if comptime!(self.has_values) {
             self.values[at] = E::cast_from(bits);
         }
-        if self.has_indices != 0 {
+        if comptime!(self.has_indices) {
             self.indices[at] = I::cast_from(index);
         }
     }

@@ -34,18 +34,18 @@ impl Teams {
 
     /// An upper bound on the shared memory of one collective call on values of `bytes` bytes.
     pub fn collective_bytes(self, bytes: usize) -> usize {
-        (self.array(self.size) + self.array(self.size / FAN) + self.array(FAN) * usize::from(self.size > FAN)) * bytes
+        self.array(self.size + 3 * (self.size / FAN)) * bytes
     }
 }
 
 #[cube]
 pub fn team(#[comptime] teams: Teams) -> u32 {
-    if comptime!(teams.interleaved) { UNIT_POS % teams.count } else { UNIT_POS / teams.size }
+    if comptime!(teams.interleaved) { UNIT_POS_X % teams.count } else { UNIT_POS_X / teams.size }
 }
 
 #[cube]
 pub fn member(#[comptime] teams: Teams) -> u32 {
-    if comptime!(teams.interleaved) { UNIT_POS / teams.count } else { UNIT_POS % teams.size }
+    if comptime!(teams.interleaved) { UNIT_POS_X / teams.count } else { UNIT_POS_X % teams.size }
 }
 
 /// Where this team's `len` entries of a shared array start. An odd pitch spreads teams over the banks.
@@ -64,9 +64,9 @@ pub fn team_min<T: Int, N: Size>(value: Vector<T, N>, #[comptime] teams: Teams) 
     let (first, member) = (region(teams, size), member(teams));
     values[first + member as usize] = value;
     sync_cube();
+    let mut least = value;
     if comptime!(size > FAN) {
         if member < FAN {
-            let mut least = value;
             for step in 1..comptime!(size / FAN) {
                 least = min(least, values[first + (step * FAN + member) as usize]);
             }
@@ -74,9 +74,17 @@ pub fn team_min<T: Int, N: Size>(value: Vector<T, N>, #[comptime] teams: Teams) 
         }
         sync_cube();
     }
-    let mut least = value;
-    for other in 0..comptime!(size.min(FAN)) {
-        least = min(least, values[first + other as usize]);
+    if comptime!(size <= 2 * FAN) || member == 0 {
+        for other in 0..comptime!(size.min(FAN)) {
+            least = min(least, values[first + other as usize]);
+        }
+    }
+    if comptime!(size > 2 * FAN) {
+        if member == 0 {
+            values[first] = least;
+        }
+        sync_cube();
+        least = values[first];
     }
     least
 }
@@ -86,37 +94,48 @@ pub fn team_min<T: Int, N: Size>(value: Vector<T, N>, #[comptime] teams: Teams) 
 /// A barrier must lie between two runs of the same call.
 #[cube]
 pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
-    let size = comptime!(teams.size);
-    let fan = comptime!(size.min(FAN));
-    let mut values = Shared::<[u32]>::new_slice(comptime!(teams.array(size)));
-    let (first, member) = (region(teams, size), member(teams));
-    values[first + member as usize] = value;
+    let (size, groups) = (comptime!(teams.size), comptime!(teams.size / FAN));
+    // Each group's values, then the totals of the group, of those before it, and of all.
+    let pitch = comptime!(FAN + 3);
+    let len = comptime!(size.max(groups * pitch));
+    let mut values = Shared::<[u32]>::new_slice(comptime!(teams.array(len)));
+    let (first, member) = (region(teams, len), member(teams));
+    let group = first + (member / FAN * pitch) as usize;
+    values[group + (member % FAN) as usize] = value;
     sync_cube();
-    let (mut before, mut total) = sum_split(&values, first + (member - member % fan) as usize, member % fan, fan);
-    if comptime!(size > FAN) {
-        let groups = comptime!(size / FAN);
-        let mut totals = Shared::<[u32]>::new_slice(comptime!(teams.array(groups)));
-        let first = region(teams, groups);
-        if member % FAN == 0 {
-            totals[first + (member / FAN) as usize] = total;
+    if comptime!(size <= FAN) {
+        sum_split(&values, first, member, 1u32, size)
+    } else {
+        let own = first + (member * pitch) as usize;
+        if member < groups {
+            let mut sum = 0u32;
+            #[unroll]
+            for at in 0..FAN as usize {
+                let next = sum + values[own + at];
+                values[own + at] = sum;
+                sum = next;
+            }
+            values[own + FAN as usize] = sum;
         }
         sync_cube();
-        let (earlier_groups, all_groups) = sum_split(&totals, first, member / FAN, groups);
-        before += earlier_groups;
-        total = all_groups;
+        if member < groups {
+            let (before, total) = sum_split(&values, first + FAN as usize, member, pitch, groups);
+            values[own + FAN as usize + 1] = before;
+            values[own + FAN as usize + 2] = total;
+        }
+        sync_cube();
+        (values[group + FAN as usize + 1] + values[group + (member % FAN) as usize], values[group + FAN as usize + 2])
     }
-    (before, total)
 }
 
-/// The sums of the first `split` and of all `len` values from `first`.
+/// The sums of the first `split` and of all `len` values, which lie `pitch` apart from `first`.
 #[cube]
-fn sum_split(values: &Shared<[u32]>, first: usize, split: u32, #[comptime] len: u32) -> (u32, u32) {
+fn sum_split(values: &Shared<[u32]>, first: usize, split: u32, #[comptime] pitch: u32, #[comptime] len: u32) -> (u32, u32) {
     let mut before = 0u32;
     let mut total = 0u32;
     for at in 0..len {
-        let value = values[first + at as usize];
-        before += select(at < split, value, 0u32);
-        total += value;
+        before = select(at == split, total, before);
+        total += values[first + (at * pitch) as usize];
     }
     (before, total)
 }
@@ -134,8 +153,8 @@ impl Vote {
     /// A barrier must lie between this and the first vote.
     pub fn new() -> Vote {
         let flags = Shared::<[Atomic<u32>]>::new_slice(2usize);
-        if UNIT_POS < 2 {
-            flags[UNIT_POS as usize].store(0u32);
+        if UNIT_POS_X < 2 {
+            flags[UNIT_POS_X as usize].store(0u32);
         }
         Vote { flags, round: 0u32 }
     }

@@ -40,15 +40,24 @@ impl<K: Int> Chunk<K> {
         if is_new {
             self.first = first;
             self.present = self.ahead_of(span.len);
-            #[unroll]
-            for item in 0..items {
-                let position = min(self.position(item), span.len - 1);
-                self.keys[item as usize] = keying.key::<K>(reader.bits::<K>(span, position));
-            }
-            if self.present != comptime!(u32::MAX >> (32 - items)) {
+            if comptime!(!reader.sampled) && self.present == comptime!(u32::MAX >> (32 - items)) {
                 #[unroll]
                 for item in 0..items {
-                    self.keys[item as usize] = select(has(self.present, item), self.keys[item as usize], all_ones::<K>());
+                    let bits = reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
+                    self.keys[item as usize] = keying.key::<K>(bits);
+                }
+            } else {
+                #[unroll]
+                for item in 0..items {
+                    self.keys[item as usize] = K::new(0);
+                    if has(self.present, item) {
+                        self.keys[item as usize] = reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
+                    }
+                }
+                #[unroll]
+                for item in 0..items {
+                    let key = keying.key::<K>(self.keys[item as usize]);
+                    self.keys[item as usize] = select(has(self.present, item), key, all_ones::<K>());
                 }
             }
         }

@@ -19,7 +19,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
     let (units, items) = (gpu.plain_units(), plan::items(&gpu.tuning, values.key_width()));
     let chunks = layout.len.div_ceil(units * items);
     launch!(gpu, layout.count * chunks, units, filter_rows(
-        Selection::reader(source, false), bounds.values.arg(), bounds.indices.arg(), selection.progress(),
+        Selection::reader(source, false), bounds.values.arg(), bounds.indices.arg(), selection.progress(source),
         survivors.arg(), selection.ordering.arg(), chunks, bounds.layout.len, units as u32, items as u32,
         survivors.types(values),
     ));
@@ -51,15 +51,15 @@ fn filter_rows<E: Int, K: Int, I: Int>(
     }
     // The cube's survivors, its elements below, and where its survivors go.
     let sums = Shared::<[Atomic<u32>]>::new_slice(3usize);
-    if UNIT_POS < 3 {
-        sums[UNIT_POS as usize].store(0u32);
+    if UNIT_POS_X < 3 {
+        sums[UNIT_POS_X as usize].store(0u32);
     }
     let (high, low) = (row * bounds, row * bounds + comptime!(bounds - 1));
     let (high_key, high_index) = (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
     let (low_key, low_index) = (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
     sync_cube();
 
-    chunk.load::<E>(&reader, &keying, span, number, UNIT_POS);
+    chunk.load::<E>(&reader, &keying, span, number, UNIT_POS_X);
     let mut kept = chunk.present;
     if high_index != NONE {
         kept = chunk.before::<E>(&reader, span, high_key, high_index + 1);
@@ -80,10 +80,10 @@ fn filter_rows<E: Int, K: Int, I: Int>(
     }
     sync_cube();
 
-    if UNIT_POS == 0 && sums[0].load() != 0 {
+    if UNIT_POS_X == 0 && sums[0].load() != 0 {
         sums[2].store(progress.add(SURVIVORS, row, sums[0].load()));
     }
-    if UNIT_POS == 1 && sums[1].load() != 0 {
+    if UNIT_POS_X == 1 && sums[1].load() != 0 {
         progress.add(BELOW, row, sums[1].load());
     }
     sync_cube();
@@ -100,7 +100,7 @@ fn filter_rows<E: Int, K: Int, I: Int>(
 #[cube]
 fn tally_nans<K: Int>(chunk: &Chunk<K>, keying: &Keying, progress: &Progress, row: usize) {
     let found = Shared::<[Atomic<u32>]>::new_slice(2usize);
-    if UNIT_POS == 0 {
+    if UNIT_POS_X == 0 {
         found[0].store(0u32);
         found[1].store(NONE);
     }
@@ -111,7 +111,7 @@ fn tally_nans<K: Int>(chunk: &Chunk<K>, keying: &Keying, progress: &Progress, ro
         found[1].fetch_min(chunk.position(u32::trailing_zeros(nans)));
     }
     sync_cube();
-    if UNIT_POS == 0 && found[0].load() != 0 {
+    if UNIT_POS_X == 0 && found[0].load() != 0 {
         progress.add(NANS, row, found[0].load());
         progress.note_nan(row, found[1].load());
     }

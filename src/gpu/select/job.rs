@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use super::tally::Progress;
 use crate::gpu::layout::Rows;
-use crate::gpu::primitives::bits::{NONE, sample_position};
+use crate::gpu::primitives::bits::{NONE, anchor, sample_position};
 use crate::op::Nans;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +77,15 @@ impl<E: Int> Reader<E> {
 
     pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
         K::cast_from(self.values[span.base + self.rows.step(self.offset(span, position))])
+    }
+
+    /// The bits at `position + distance`, addressed so that loads at several distances share a register.
+    pub fn bits_after<K: Int>(&self, span: Span, position: u32, #[comptime] distance: u32) -> K {
+        if comptime!(self.sampled) {
+            self.bits::<K>(span, position + distance)
+        } else {
+            K::cast_from(self.values[anchor(span.base + self.rows.step(position)) + self.rows.step(distance.runtime())])
+        }
     }
 
     pub fn index(&self, span: Span, position: u32) -> u32 {

@@ -15,7 +15,7 @@ const SMALLEST_CUBE: usize = 128;
 const INTERLEAVED_TEAMS: usize = 8;
 /// Ordering k by counting takes about `k * k` steps, which must stay within a few for each element.
 const COUNTING_STEPS: usize = 8;
-/// A sample costs a memory sector for each element, so it takes at most one in this many.
+/// A sample takes at most one element in this many.
 const SAMPLE_SPACING: usize = 16;
 
 /// Keys that a unit holds. Wide keys take two registers each.
@@ -50,7 +50,7 @@ fn largest_team(tuning: &Tuning, key_width: usize) -> (usize, usize) {
 /// Whether one team for each row is best, even if it has to read the row again from the cache.
 fn suits_one_team(tuning: &Tuning, rows: &Layout, held: usize) -> bool {
     let plentiful = rows.count >= tuning.busy_cubes / 4;
-    rows.len <= held * if plentiful { 2 + 2 * usize::from(rows.is_interleaved()) } else { 1 }
+    rows.len <= held || (plentiful && rows.len <= tuning.reread_row << usize::from(rows.is_interleaved()))
 }
 
 /// One round of sampling and filtering.
@@ -67,8 +67,10 @@ pub struct Round {
 
 impl Round {
     /// `share` of the row precedes the wanted rank.
-    fn new(tuning: &Tuning, len: usize, held: usize, share: f64, bounds: usize) -> Self {
-        let samples = tuning.bracket_samples.min(held).min(len / SAMPLE_SPACING).max(1);
+    fn new(tuning: &Tuning, rows: usize, len: usize, held: usize, share: f64, bounds: usize) -> Self {
+        // Each sample costs a memory sector, and saves survivors. With few rows, only waiting counts.
+        let affordable = (tuning.sample_factor * len.isqrt()).max(tuning.busy_cubes * 64 / rows).next_power_of_two();
+        let samples = tuning.bracket_samples.min(affordable).min(held).min(len / SAMPLE_SPACING).max(1);
         let (count, margin) = (samples as f64, f64::from(tuning.bracket_margin));
         // As `Job::sample_rank` has it, with one more for rounding.
         let spread = |variance: f64, margin: f64| margin * variance.sqrt() + margin * margin / 6.0 + 2.0;
@@ -110,7 +112,7 @@ impl FirstStrategy {
         if counted && parts * k <= held && rows.count * rows.len <= tuning.filtered_elements {
             return Self::Parts(parts);
         }
-        Self::Filter(Round::new(tuning, rows.len, held, k as f64 / rows.len as f64, 1))
+        Self::Filter(Round::new(tuning, rows.count, rows.len, held, k as f64 / rows.len as f64, 1))
     }
 }
 
@@ -133,7 +135,7 @@ impl NthStrategy {
         let mut share = if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
         // A round's launches cost about as much as a team's passes over a few more chunks.
         while len > 3 * held && !suits_one_team(tuning, rows, held) {
-            let round = Round::new(tuning, len, held, share, 2);
+            let round = Round::new(tuning, rows.count, len, held, share, 2);
             if round.capacity >= len {
                 break;
             }

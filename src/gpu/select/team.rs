@@ -66,8 +66,9 @@ impl<'a> Selection<'a> {
         Self { rounds, capacity, ..self.clone() }
     }
 
-    pub fn progress(&self) -> ProgressLaunch {
-        let words = self.tallies.clone().unwrap_or_else(|| self.gpu.scratch(1, 4));
+    pub fn progress(&self, source: &Source) -> ProgressLaunch {
+        // Without filters the tallies are never touched, so any buffer stands in for them.
+        let words = self.tallies.as_ref().unwrap_or(&source.matrix.buffer);
         let nans = if let Goal::Nth(nans) = self.goal { nans } else { Nans::Last };
         let Layout { count, len, .. } = self.rows;
         ProgressLaunch::new(words.arg(), count, self.rounds, self.capacity as u32, len as u32, self.rank as u32, nans)
@@ -97,7 +98,7 @@ impl<'a> Selection<'a> {
         let limit = if counted { 2 * k + 16 } else { 6 * (shape.teams.size as usize).isqrt() };
         let jobs_arg = JobsLaunch::new(per_row, len as u32, gpu.tuning.bracket_margin, stage);
         launch!(gpu, jobs.div_ceil(shape.teams.count as usize), shape.teams.units(), select_in_teams(
-            Self::reader(source, stage == Stage::Sample), jobs_arg, self.progress(), output.arg(), self.ordering.arg(),
+            Self::reader(source, stage == Stage::Sample), jobs_arg, self.progress(source), output.arg(), self.ordering.arg(),
             groups as u32, shape.finalists().min(limit as u32), goal, shape, output.types(values),
         ));
     }

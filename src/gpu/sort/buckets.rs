@@ -3,21 +3,17 @@
 use cubecl::prelude::*;
 
 use super::Source;
-use super::network::{BLOCK, Extent};
-use super::rows::STORES;
 use super::segments::{SegmentList, Segments};
-use super::tile::{Tile, TileShape};
+use super::shape::{Extent, TileShape};
+use super::tile::{Items, Tile};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 
-/// Pairs that a unit has in flight.
-const LOADS: u32 = 8;
-
 pub(super) fn sort(gpu: &Gpu, source: &Source, segments: &Segments, ordering: Ordering, tile: TileShape, output: &Output) {
     let values = &source.matrix.buffer;
     launch!(gpu, segments.count, tile.units(), sort_buckets(
-        values.arg(), source.indices().arg(), source.matrix.layout.pitch, segments.arg(gpu),
+        values.arg(), source.indices().arg(), source.matrix.layout.pitch, segments.arg(values),
         output.arg(), ordering.arg(), gpu.tuning.repair_rounds, tile, output.types(values),
     ));
 }
@@ -49,41 +45,22 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
     let mut comparator = Comparator::first();
     while comparator.run < halves {
         let (low, high) = (comparator.low * half, comparator.high() * half);
-        let extent = Extent::single(min(segment.len + half - high, comptime!(shape.size)));
-        let filled = (extent.len + comptime!(BLOCK - 1)) & comptime!(!(BLOCK - 1));
-        for batch in range_stepped(0u32, filled, comptime!(LOADS * units)) {
-            let mut bits = Array::<K>::new(LOADS as usize);
-            let mut index = Array::<u32>::new(LOADS as usize);
+        let extent = Extent::single(min(segment.len + half - high, comptime!(shape.size)), shape);
+        let mut items = Items::<K>::new(shape);
+        if UNIT_POS_X < extent.loaders {
             #[unroll]
-            for item in 0..LOADS {
-                let slot = min(batch + item * units + UNIT_POS, extent.len - 1);
+            for item in 0..comptime!(shape.items) {
+                let slot = min(extent.column(item, shape), extent.len - 1);
                 let at = base + (slot + select(slot < half, low, high - half)) as usize;
-                bits[item as usize] = K::cast_from(values[at]);
-                index[item as usize] = indices[at];
-            }
-            #[unroll]
-            for item in 0..LOADS {
-                tile.put(batch + item * units + UNIT_POS, bits[item as usize], index[item as usize]);
+                items.bits[item as usize] = K::cast_from(values[at]);
+                items.indices[item as usize] = indices[at];
             }
         }
-
-        tile.sort(&keying, extent, repair_rounds);
-
+        tile.sort(&items, &keying, extent, repair_rounds);
         if halves == 2 {
-            for batch in range_stepped(0u32, kept, comptime!(STORES * units)) {
-                #[unroll]
-                for item in 0..STORES {
-                    let slot = batch + item * units + UNIT_POS;
-                    let (bits, index) = tile.get(slot, extent);
-                    if slot < kept {
-                        sink.put::<K>(segment.row, segment.start + slot, bits, index);
-                    }
-                }
-            }
-            // Not `terminate!`, which inside a loop leaves only the loop in WGSL.
             break;
         }
-        for slot in range_stepped(UNIT_POS, extent.len, units) {
+        for slot in range_stepped(UNIT_POS_X, extent.len, units) {
             let (bits, index) = tile.get(slot, extent);
             let at = base + (slot + select(slot < half, low, high - half)) as usize;
             values[at] = E::cast_from(bits);
@@ -92,9 +69,13 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
         sync_storage();
         comparator.advance(halves);
     }
-    for column in range_stepped(UNIT_POS, select(halves == 2, 0u32, kept), units) {
-        let at = base + column as usize;
-        sink.put::<E>(segment.row, segment.start + column, values[at], indices[at]);
+    if halves == 2 {
+        tile.write::<E, I>(Extent::single(segment.len, shape), sink, segment.row, segment.start, kept);
+    } else {
+        for column in range_stepped(UNIT_POS_X, kept, units) {
+            let at = base + column as usize;
+            sink.put::<E>(segment.row, segment.start + column, values[at], indices[at]);
+        }
     }
 }
 

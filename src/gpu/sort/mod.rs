@@ -10,6 +10,7 @@ mod plan;
 mod repair;
 mod rows;
 pub mod segments;
+mod shape;
 mod splitters;
 mod tile;
 mod window;
@@ -63,13 +64,13 @@ pub(super) fn sort_segments(gpu: &Gpu, mut source: Source, mut segments: Segment
         // Partitions alternate between two sets of buffers, and end on the one that is not the output.
         let last = (plan.levels > 0).then(|| Output::pairs(gpu, width, count, len));
         let other = (plan.levels > 1).then(|| {
-            let lends = |buffer: &Buffer, width| buffer.len * buffer.width >= count * len * width;
-            let spare = |buffer: &Buffer, width| match segments.fills_rows() && lends(buffer, width) {
+            let spare = |wanted: bool, buffer: &Buffer, width| match wanted && buffer.len * buffer.width >= count * len * width {
                 true => gpu.buffer(buffer.handle.clone(), width),
                 false => gpu.scratch(count * len, width),
             };
-            let (values, indices) = (spare(&output.values, width), spare(&output.indices, 4));
-            Output::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
+            let values = spare(output.has_values, &output.values, width);
+            let indices = spare(output.has_indices, &output.indices, 4);
+            Output::new(Some(values), Some(indices), Layout::dense(count, len))
         });
         for remaining in (0..plan.levels).rev() {
             let target = if remaining % 2 == 0 { &last } else { &other };

@@ -1,27 +1,48 @@
 //! Chooses tile sizes and partition levels.
 
-use super::network::{BLOCK, ITEMS};
 use super::partition;
 use super::segments::Segments;
-use super::tile::TileShape;
+use super::shape::{BLOCK_UNITS, TileShape};
 use crate::gpu::layout::Layout;
 use crate::gpu::tuning::Tuning;
 
 /// Neighbouring columns that a tile takes together: 32 bytes of f32, one memory sector.
 const INTERLEAVED_ROWS: usize = 8;
+/// Smaller tiles would save nothing but cost more kernels to compile.
+const SMALLEST_TILE: usize = 1024;
+/// The slots of a unit when the time for one tile matters more than the work for all.
+const FEWEST_ITEMS: usize = 8;
+/// With fewer samples behind a splitter, many buckets would overflow.
+const LEAST_OVERSAMPLING: usize = 16;
 
-/// The smallest tile that fills a multiprocessor's four schedulers.
-const BUSY_TILE: usize = 4 * BLOCK as usize;
+/// Makes the tiles of a launch over `elements` elements.
+#[derive(Clone, Copy)]
+struct Tiler<'a> {
+    tuning: &'a Tuning,
+    elements: usize,
+    key_width: usize,
+    indexed: bool,
+    staged: bool,
+}
 
-/// A tile for at least `wanted` elements, or the largest that the device has.
-fn tile(tuning: &Tuning, wanted: usize, key_width: usize, indexed: bool) -> TileShape {
-    let shape = |size: usize| TileShape { size: size as u32, indexed };
-    let most = wanted.next_power_of_two().min(tuning.row_tile).min(tuning.units * ITEMS as usize);
-    shape(tuning.fitting(most, |size| shape(size).shared_bytes(key_width)).max(BLOCK as usize))
+impl Tiler<'_> {
+    fn is_sparse(self) -> bool {
+        self.elements <= self.tuning.busy_cubes * SMALLEST_TILE
+    }
+
+    /// A tile for at least `wanted` elements, or the largest that the device has.
+    fn tile(self, wanted: usize) -> TileShape {
+        let Self { tuning, key_width, indexed, staged, .. } = self;
+        let usual = if indexed { tuning.bucket_items } else { tuning.row_items };
+        let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
+        let shape = |size: usize| TileShape { size: size as u32, items: items.max(size / tuning.units) as u32, indexed, staged };
+        let most = wanted.min(tuning.row_tile).min(tuning.units * 32).max(SMALLEST_TILE).next_power_of_two();
+        shape(tuning.fitting(most, |size| shape(size).shared_bytes(key_width)).max(items * BLOCK_UNITS as usize))
+    }
 }
 
 pub fn longest_tiled_row(tuning: &Tuning, key_width: usize) -> usize {
-    tile(tuning, tuning.row_tile, key_width, false).size as usize
+    Tiler { tuning, elements: 0, key_width, indexed: false, staged: false }.tile(usize::MAX).size as usize
 }
 
 /// Whole rows in each tile.
@@ -37,9 +58,10 @@ impl RowPlan {
         let slots = input.len.next_power_of_two().max(2);
         let interleaved = input.is_interleaved() || output.is_interleaved();
         let together = if interleaved { INTERLEAVED_ROWS.min(input.count) } else { 1 };
-        let plentiful = input.count * slots >= tuning.busy_cubes * BUSY_TILE;
-        let wanted = (slots * together).max(if plentiful { BUSY_TILE } else { 1 });
-        let tile = tile(tuning, wanted, key_width, false);
+        let staged = interleaved || slots < SMALLEST_TILE;
+        let tiler = Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
+        let least = if staged && !tiler.is_sparse() { tuning.staged_tile } else { 1 };
+        let tile = tiler.tile((slots * together).max(least));
         (slots <= tile.size as usize).then_some(Self { tile, levels: slots.ilog2() })
     }
 }
@@ -58,26 +80,31 @@ pub struct Partitioned {
 
 impl Partitioned {
     pub(in crate::gpu) fn new(tuning: &Tuning, segments: &Segments, key_width: usize, indexed: bool) -> Self {
-        let tile = |wanted| tile(tuning, wanted, key_width, true);
-        let units = tuning.fitting(tuning.units.min(256), |units| partition::shared_bytes(units, key_width));
-        let single = tile(segments.expected_len);
-        if indexed && segments.expected_len <= single.size as usize {
+        let len = segments.expected_len;
+        let tiler = Tiler { tuning, elements: segments.count * len, key_width, indexed: true, staged: false };
+        let units = tuning.fitting(tuning.units.min(tuning.partition_units), |units| partition::shared_bytes(units, key_width));
+        let single = tiler.tile(len);
+        if indexed && len <= single.size as usize {
             return Self { levels: 0, fan_out: 1, sample_tile: single, bucket_tile: single, units };
         }
 
-        // Too few samples for a splitter would make many buckets overflow.
-        let most_samples = tile(usize::MAX / 4).size as usize;
-        let widest = tuning.fan_out.min(units).min(most_samples / 16).max(2);
+        // An idle device has room for emptier buckets, which need fewer samples and so less waiting.
+        let (fill, oversampling, smallest) = match tiler.is_sparse() {
+            true => (tuning.bucket_fill * 5 / 7, LEAST_OVERSAMPLING, tuning.bucket_tile / 2),
+            false => (tuning.bucket_fill, tuning.oversampling, tuning.bucket_tile),
+        };
+        let sampler = Tiler { elements: 0, ..tiler };
+        let widest = tuning.fan_out.min(units).min(sampler.tile(usize::MAX).size as usize / LEAST_OVERSAMPLING);
         let shape = |wanted| {
-            let bucket_tile = tile(wanted);
-            let buckets = (segments.expected_len * 100).div_ceil(bucket_tile.size as usize * tuning.bucket_fill);
+            let bucket_tile = tiler.tile(wanted);
+            let buckets = (len * 100).div_ceil(bucket_tile.size as usize * fill);
             let levels = (1..).find(|&levels| widest.pow(levels) >= buckets).expect("powers grow");
             let fan_out = (2..=widest).find(|fan_out| fan_out.pow(levels) >= buckets).unwrap_or(widest);
-            let sample_tile = tile(fan_out * tuning.oversampling);
-            Self { levels, fan_out, sample_tile, bucket_tile, units }
+            Self { levels, fan_out, sample_tile: sampler.tile(fan_out * oversampling), bucket_tile, units }
         };
         // A larger tile is slower for each element, but much less so than another level.
-        let (usual, doubled) = (shape(tuning.bucket_tile), shape(2 * tuning.bucket_tile));
-        if doubled.levels < usual.levels { doubled } else { usual }
+        let sizes = std::iter::successors(Some(smallest), |size| Some(2 * size));
+        let shapes = sizes.take_while(|&size| size <= 2 * tuning.bucket_tile).map(shape);
+        shapes.min_by_key(|shape| shape.levels).expect("the usual size is among them")
     }
 }

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::context::{Buffer, Gpu};
+use crate::gpu::context::Buffer;
 use crate::gpu::layout::Layout;
 
 /// `per_row` segments in each row, in order and not overlapping.
@@ -25,12 +25,9 @@ impl Segments {
         Self { table: Some(table), count: layout.count * per_row, per_row, expected_len }
     }
 
-    pub fn fills_rows(&self) -> bool {
-        self.table.is_none()
-    }
-
-    pub fn arg(&self, gpu: &Gpu) -> SegmentListLaunch {
-        let table = self.table.clone().unwrap_or_else(|| gpu.scratch(1, 4));
+    /// `unread` is any input of the kernel, to bind in place of a missing table.
+    pub fn arg(&self, unread: &Buffer) -> SegmentListLaunch {
+        let table = self.table.as_ref().unwrap_or(unread);
         SegmentListLaunch::new(table.arg(), self.count, self.per_row, self.expected_len as u32, self.table.is_some().into())
     }
 }

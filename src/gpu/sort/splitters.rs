@@ -5,11 +5,10 @@
 use cubecl::prelude::*;
 
 use super::Source;
-use super::network::{Extent, ITEMS};
 use super::plan::Partitioned;
-use super::rows::LOADS;
 use super::segments::{SegmentList, Segments};
-use super::tile::{Tile, TileShape};
+use super::shape::{Extent, TileShape};
+use super::tile::{Items, Tile};
 use crate::gpu::context::{Buffer, Gpu, launch, seed};
 use crate::gpu::layout::Rows;
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, sample_position};
@@ -32,7 +31,7 @@ pub(super) fn choose(gpu: &Gpu, source: &Source, segments: &Segments, ordering: 
     let (values, buckets) = (&source.matrix.buffer, segments.count * plan.fan_out);
     let (keys, table) = (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
     launch!(gpu, segments.count, plan.sample_tile.units(), choose_splitters(
-        values.arg(), source.indices().arg(), source.matrix.layout.arg(), segments.arg(gpu),
+        values.arg(), source.indices().arg(), source.matrix.layout.arg(), segments.arg(values),
         keys.arg(), table.arg(), ordering.arg(), plan.fan_out as u32, seed(), gpu.tuning.repair_rounds,
         source.indices.is_some(), plan.sample_tile, [values.word(), values.key()],
     ));
@@ -61,7 +60,7 @@ fn choose_splitters<E: Int, K: Int>(
     }
     let segment = segments.get(CUBE_POS);
     let (plane, first) = (segments.count * fan_out as usize, CUBE_POS * fan_out as usize);
-    for bucket in range_stepped(UNIT_POS, fan_out, units) {
+    for bucket in range_stepped(UNIT_POS_X, fan_out, units) {
         table[LEN_PLANE * plane + first + bucket as usize] = 0u32;
         table[START_PLANE * plane + first + bucket as usize] = segment.start;
         table[CURSOR_PLANE * plane + first + bucket as usize] = 0u32;
@@ -71,26 +70,18 @@ fn choose_splitters<E: Int, K: Int>(
     }
 
     let mut tile = Tile::<K>::new(shape);
-    for batch in 0..comptime!(ITEMS / LOADS) {
-        let mut bits = Array::<K>::new(LOADS as usize);
-        let mut index = Array::<u32>::new(LOADS as usize);
-        #[unroll]
-        for item in 0..LOADS {
-            let sample = (batch * LOADS + item) * units + UNIT_POS;
-            let column = segment.start + sample_position(sample, samples, segment.len, seed);
-            let at = rows.at(segment.row, column);
-            bits[item as usize] = K::cast_from(values[at]);
-            index[item as usize] = if indexed { indices[at] } else { column };
-        }
-        #[unroll]
-        for item in 0..LOADS {
-            tile.put((batch * LOADS + item) * units + UNIT_POS, bits[item as usize], index[item as usize]);
-        }
+    let mut items = Items::<K>::new(shape);
+    let extent = Extent::single(samples.runtime(), shape);
+    #[unroll]
+    for item in 0..comptime!(shape.items) {
+        let column = segment.start + sample_position(extent.column(item, shape), samples, segment.len, seed);
+        let at = rows.at(segment.row, column);
+        items.bits[item as usize] = K::cast_from(values[at]);
+        items.indices[item as usize] = if indexed { indices[at] } else { column };
     }
-    let extent = Extent::single(samples.runtime());
-    tile.sort(&keying, extent, repair_rounds);
+    tile.sort(&items, &keying, extent, repair_rounds);
 
-    for bucket in range_stepped(UNIT_POS, fan_out, units) {
+    for bucket in range_stepped(UNIT_POS_X, fan_out, units) {
         let (bits, index) = tile.get((bucket + 1) * samples / fan_out - 1, extent);
         keys[first + bucket as usize] = keying.key::<K>(bits);
         table[INDEX_PLANE * plane + first + bucket as usize] = index;
@@ -119,15 +110,15 @@ impl<K: Int> Splitters<K> {
         };
         let mut key = all_ones::<K>();
         let mut index = NONE.runtime();
-        if UNIT_POS + 1 < fan_out {
-            key = keys[first + UNIT_POS as usize];
-            index = table[INDEX_PLANE * plane + first + UNIT_POS as usize].load();
+        if UNIT_POS_X + 1 < fan_out {
+            key = keys[first + UNIT_POS_X as usize];
+            index = table[INDEX_PLANE * plane + first + UNIT_POS_X as usize].load();
         }
-        splitters.keys[UNIT_POS as usize] = key;
-        splitters.indices[UNIT_POS as usize] = index;
+        splitters.keys[UNIT_POS_X as usize] = key;
+        splitters.indices[UNIT_POS_X as usize] = index;
         let leaves = 1u32 << splitters.depth;
-        if UNIT_POS + 1 < leaves {
-            let node = (leaves + UNIT_POS + 1) >> (u32::trailing_zeros(UNIT_POS + 1) + 1);
+        if UNIT_POS_X + 1 < leaves {
+            let node = (leaves + UNIT_POS_X + 1) >> (u32::trailing_zeros(UNIT_POS_X + 1) + 1);
             splitters.tree[node as usize] = key;
         }
         sync_cube();
@@ -149,7 +140,8 @@ impl<K: Int> Splitters<K> {
     }
 
     /// The bucket of a pair whose key equals that of the splitter of `first`.
-    pub fn bucket_by_index(&self, first: u32, key: K, index: u32) -> u32 {
+    pub fn bucket_by_index(&self, first: u32, index: u32) -> u32 {
+        let key = self.keys[first as usize];
         let last = (1u32 << self.depth) - 1;
         let mut low = first;
         let mut high = select(self.is_split_by_index(min(first + 1, last), key), last, min(first + 1, last));

@@ -6,37 +6,39 @@
 
 use cubecl::prelude::*;
 
-use super::network::{Extent, ITEMS, load, padded, padded_len, sort_words};
+use super::network::{load, sort_words};
 use super::repair::{Runs, swap_neighbours};
+use super::shape::{Extent, TileShape, padded};
 use super::window::Extremes;
-use crate::gpu::primitives::bits::{NONE, excess, low_bits};
+use crate::gpu::primitives::bits::{NONE, anchor};
 use crate::gpu::primitives::key::Keying;
-use crate::gpu::primitives::team::{Teams, Vote};
+use crate::gpu::primitives::output::Sink;
+use crate::gpu::primitives::team::Vote;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TileShape {
-    /// Slots: a power of two.
-    pub size: u32,
-    /// Whether elements bring their own indices. Otherwise an element's index is its column.
-    pub indexed: bool,
+/// Stores that a unit prepares together.
+pub const STORES: u32 = 4;
+
+/// The elements that a unit brings to a sort: those of [`Extent::column`], if it is a loader.
+/// Padding takes a copy of any element.
+#[derive(CubeType)]
+pub struct Items<K: Int> {
+    pub bits: Array<K>,
+    pub indices: Array<u32>,
 }
 
-impl TileShape {
-    pub fn units(self) -> u32 {
-        self.size / ITEMS
-    }
-
-    pub fn shared_bytes(self, key_width: usize) -> usize {
-        let slot = key_width + if self.indexed { 8 } else { 4 };
-        padded_len(self.size) * slot + Teams::whole_cube(self.units()).collective_bytes(4 * key_width + 12)
+#[cube]
+impl<K: Int> Items<K> {
+    pub fn new(#[comptime] shape: TileShape) -> Items<K> {
+        let len = comptime!(shape.items as usize);
+        Items::<K> { bits: Array::<K>::new(len), indices: Array::<u32>::new(len) }
     }
 }
 
 #[derive(CubeType)]
 pub struct Tile<K: Int> {
-    bits: Shared<[K]>,
+    pub bits: Shared<[K]>,
     indices: Shared<[u32]>,
-    /// After the sort, the low bits of entry `rank` are the column of the element of that rank.
+    /// After the sort, the low bits of a slot's word are the column of the element that belongs there.
     pub order: Shared<[u32]>,
     #[cube(comptime)]
     pub shape: TileShape,
@@ -45,79 +47,85 @@ pub struct Tile<K: Int> {
 #[cube]
 impl<K: Int> Tile<K> {
     pub fn new(#[comptime] shape: TileShape) -> Tile<K> {
-        let len = comptime!(padded_len(shape.size));
         Tile::<K> {
-            bits: Shared::<[K]>::new_slice(len),
-            indices: Shared::<[u32]>::new_slice(comptime!(if shape.indexed { len } else { 1 })),
-            order: Shared::<[u32]>::new_slice(len),
+            bits: Shared::<[K]>::new_slice(comptime!(shape.elements())),
+            indices: Shared::<[u32]>::new_slice(comptime!(if shape.indexed { shape.elements() } else { 1 })),
+            order: Shared::<[u32]>::new_slice(comptime!(shape.padded(shape.size))),
             shape,
-        }
-    }
-
-    /// Fills a slot. Every slot of a live block needs one: padding takes a copy of any element.
-    pub fn put(&mut self, slot: u32, bits: K, index: u32) {
-        self.bits[padded(slot)] = bits;
-        if comptime!(self.shape.indexed) {
-            self.indices[padded(slot)] = index;
         }
     }
 
     /// The bits and the index of the element that the sort has brought to `slot`.
     pub fn get(&self, slot: u32, extent: Extent) -> (K, u32) {
-        self.element(slot, self.order[padded(slot)], extent)
+        self.element(slot, self.order[padded(slot, comptime!(self.shape))], extent)
     }
 
     /// The element of `slot`'s row whose column is in the low bits of `word`.
     pub fn element(&self, slot: u32, word: u32, extent: Extent) -> (K, u32) {
+        let shape = comptime!(self.shape);
         let column = word & extent.mask();
-        let source = padded((slot & !extent.mask()) | column);
-        (self.bits[source], if comptime!(self.shape.indexed) { self.indices[source] } else { column })
+        let source = if comptime!(shape.staged) { padded((slot & !extent.mask()) | column, shape) } else { column as usize };
+        (self.bits[source], if comptime!(shape.indexed) { self.indices[source] } else { column })
     }
 
-    /// Sorts every row. The whole cube must call it; it begins and ends with a barrier.
-    pub fn sort(&mut self, keying: &Keying, extent: Extent, repair_rounds: u32) {
-        let indexed = comptime!(self.shape.indexed);
-        let mut vote = Vote::new();
-        sync_cube();
-
-        let first = UNIT_POS * ITEMS;
-        let live = extent.is_live(first);
-        let mut keys = Array::<K>::new(ITEMS as usize);
-        let mut extremes = Extremes::<K>::new();
-        if live {
+    /// Writes the first `kept` elements of a single sorted row to `row`, from column `start`.
+    pub(in crate::gpu) fn write<E: Int, I: Int>(&self, extent: Extent, sink: &mut Sink<E, I>, row: usize, start: u32, kept: u32) {
+        let (shape, units) = (comptime!(self.shape), comptime!(self.shape.units()));
+        for first in range_stepped(UNIT_POS_X, kept, comptime!(STORES * units)) {
             #[unroll]
-            for item in 0..ITEMS as usize {
-                let bits = self.bits[padded(first) + item];
-                keys[item] = keying.key::<K>(bits);
-                extremes.see_key(keying, bits, keys[item]);
-                if indexed {
-                    extremes.see_index(self.indices[padded(first) + item]);
+            for item in 0..STORES {
+                let word = self.order[anchor(padded(first, shape)) + comptime!(shape.padded(item * units))];
+                let (bits, index) = self.element(0u32, word, extent);
+                if first + item * units < kept {
+                    sink.put::<K>(row, start + first + item * units, bits, index);
                 }
             }
         }
-        let squeeze = extremes.squeeze(keying, comptime!(self.shape.units()), indexed);
+    }
 
-        let window = squeeze.window(0u32);
-        let mask = extent.mask();
-        let len = select(live, extent.len, 0u32);
-        let mut words = Array::<u32>::new(ITEMS as usize);
-        #[unroll]
-        for item in 0..ITEMS {
-            let mut code = squeeze.key_part(&window, keys[item as usize]);
-            if indexed {
-                code |= squeeze.index_part(&window, self.indices[padded(first) + item as usize]);
+    /// Sorts every row. The whole cube must call it; it ends with a barrier.
+    pub fn sort(&mut self, items: &Items<K>, keying: &Keying, extent: Extent, repair_rounds: u32) {
+        let shape = comptime!(self.shape);
+        let mut vote = Vote::new();
+        let loads = UNIT_POS_X < extent.loaders && extent.is_live(shape);
+        let mut keys = Array::<K>::new(comptime!(shape.items as usize));
+        let mut extremes = Extremes::<K>::new();
+        if loads {
+            #[unroll]
+            for item in 0..comptime!(shape.items) {
+                let (bits, column) = (items.bits[item as usize], extent.column(item, shape) as usize);
+                keys[item as usize] = keying.key::<K>(bits);
+                extremes.see_key(keying, bits, keys[item as usize]);
+                if comptime!(!shape.staged) {
+                    self.bits[column] = bits;
+                }
+                if comptime!(shape.indexed) {
+                    self.indices[column] = items.indices[item as usize];
+                    extremes.see_index(items.indices[item as usize]);
+                }
             }
-            let column = (first + item) & mask;
+        }
+        let squeeze = extremes.squeeze(keying, comptime!(shape.units()), comptime!(shape.indexed));
+
+        let (window, mask, len) = (squeeze.window(0u32), extent.mask(), select(loads, extent.len, 0u32));
+        let mut words = Array::<u32>::new(comptime!(shape.items as usize));
+        #[unroll]
+        for item in 0..comptime!(shape.items) {
+            let column = extent.column(item, shape);
+            let mut code = squeeze.key_part(&window, keys[item as usize]);
+            if comptime!(shape.indexed) {
+                code |= squeeze.index_part(&window, items.indices[item as usize]);
+            }
             words[item as usize] = select(column < len, (code & !mask) | column, NONE);
         }
 
-        let mut runs = Runs::new(comptime!(self.shape.units()));
+        let mut runs = Runs::new(shape);
         let mut sorted_bits = 0u32;
         loop {
-            sort_words(&mut words, &mut self.order, extent, comptime!(self.shape.size));
+            sort_words(&mut words, &mut self.order, extent, shape);
             if sorted_bits == 0 {
                 sorted_bits = 32 - extent.levels;
-                if sorted_bits < squeeze.bits() && live {
+                if sorted_bits < squeeze.bits() {
                     runs.joined = self.equal_codes(&words, extent);
                 }
             } else {
@@ -131,22 +139,21 @@ impl<K: Int> Tile<K> {
                 break;
             }
             runs.encode::<K>(self, keying, extent, &squeeze, sorted_bits);
-            load(&mut words, &self.order, 0u32);
+            load(&mut words, &self.order, 0u32, shape);
         }
     }
 
     /// Bit `i` tells whether the unit's word `i` has the same leading bits as the next of its row.
     fn equal_codes(&self, words: &Array<u32>, extent: Extent) -> u32 {
-        let (first, mask) = (UNIT_POS * ITEMS, extent.mask());
-        let following = self.order[padded(min(first + ITEMS, comptime!(self.shape.size - 1)))];
+        let (shape, items) = (comptime!(self.shape), comptime!(self.shape.items));
+        let (first, mask) = (UNIT_POS_X * items, extent.mask());
+        let following = self.order[padded(min(first + items, comptime!(shape.size - 1)), shape)];
         let mut equal = 0u32;
         #[unroll]
-        for item in 0..ITEMS as usize {
-            let next = if comptime!(item + 1 < ITEMS as usize) { words[item + 1] } else { following };
+        for item in 0..items as usize {
+            let next = if comptime!(item + 1 < items as usize) { words[item + 1] } else { following };
             equal |= select((words[item] ^ next) <= mask, comptime!(1u32 << item), 0u32);
         }
-        // Short rows repeat within the unit.
-        let repeat = NONE / low_bits(mask + 1);
-        equal & (low_bits(excess(extent.len - 1, first & mask)) * repeat)
+        equal & extent.slots_before(extent.len - 1, shape)
     }
 }
