@@ -109,7 +109,10 @@ fn run(
         return Ok(());
     }
     let inputs = ops::inputs(workload, dtype);
+    let turn = timing::take_turn()?;
     let rotation = timing::rotation(&inputs, device, arguments.once);
+    device.sync()?;
+    drop(turn);
     for variant in variants {
         if arguments.once {
             force_tuning(arguments.tuning.first().map(|changes| serde_json::from_str(changes)).transpose()?);
@@ -121,16 +124,16 @@ fn run(
         for tuning in [None].into_iter().chain(tunings.map(Some)) {
             force_tuning(tuning.map(|changes| serde_json::from_str(changes)).transpose()?);
             let (timing, outputs) = timing::time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
+            let turn = timing::take_turn()?;
+            let outputs: Vec<_> = outputs.into_iter().map(|output| output.data()).collect();
+            drop(turn);
             for (got, want) in outputs.iter().zip(want.iter().flatten()) {
-                let got = got.data();
                 let want = want.clone().convert_dtype(got.dtype());
                 ensure!(got.as_bytes() == want.as_bytes(), "the result of {} is wrong", variant.name);
             }
             report(tuning.map_or(variant.name, String::as_str), timing)?;
         }
     }
-    drop(rotation);
-    device.memory_cleanup();
     Ok(())
 }
 

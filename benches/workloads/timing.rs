@@ -1,5 +1,6 @@
 //! Warm calls, back to back on rotating inputs, with one sync at the end of each batch.
 
+use std::fs::File;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -21,6 +22,13 @@ pub struct Timing {
     pub each: f64,
 }
 
+/// Benchmarks that run at once compile side by side, and use the device one at a time.
+pub fn take_turn() -> Result<File> {
+    let file = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
     let copies = if single { 1 } else { ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES) };
@@ -40,9 +48,7 @@ pub fn time(device: &Device, rotation: &[Vec<Any>], call: impl Fn(&[Any]) -> Vec
         anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
     };
     let first = batch(1)?;
-    // Benchmarks that run at once compile side by side, and take turns here.
-    let turn = std::fs::File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
-    turn.lock()?;
+    let _turn = take_turn()?;
     let mut times = vec![batch(1)?];
     if times[0] < SLOW_SECONDS {
         let calls = ((BATCH_SECONDS / batch(3)?) as usize).clamp(rotation.len().min(4), 400);

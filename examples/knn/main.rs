@@ -92,6 +92,6 @@ fn classify(name: &str, train: &Images, test: &Images, device: &Device, vote: Vo
     }
     let time = started.elapsed();
     progress.finish_and_clear();
-    let correct = predictions.iter().zip(&test.labels).filter(|&(&guess, &label)| guess == label.into());
+    let correct = predictions.iter().zip(&test.labels).filter(|&(&guess, &label)| guess == i64::from(label));
     Ok((correct.count(), time))
 }

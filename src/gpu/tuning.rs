@@ -19,15 +19,16 @@ pub struct Tuning {
     /// About the number of cubes that keep the device busy.
     pub busy_cubes: usize,
 
-    /// Rounds of neighbour swaps that a tile tries before it pays for another pass of the network.
-    pub repair_rounds: u32,
     /// The largest tile that sorts whole rows.
     pub row_tile: usize,
     /// The tile that takes several short rows.
-    pub staged_tile: usize,
+    pub shared_tile: usize,
     /// Slots that a unit holds in a tile of rows, and in that of a bucket, on a busy device.
     pub row_items: usize,
     pub bucket_items: usize,
+    /// Bins for every 100 slots. The keys of a bucket are more even, so it needs fewer.
+    pub row_bins: usize,
+    pub bucket_bins: usize,
     /// The tile that sorts the buckets of a long row.
     pub bucket_tile: usize,
     /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
@@ -76,17 +77,18 @@ impl Default for Tuning {
             bindings: 66,
             wide_addresses: false,
             busy_cubes: 1024,
-            repair_rounds: 8,
             row_tile: 16384,
-            staged_tile: 4096,
-            row_items: 32,
-            bucket_items: 32,
+            shared_tile: 2048,
+            row_items: 16,
+            bucket_items: 16,
+            row_bins: 200,
+            bucket_bins: 110,
             bucket_tile: 4096,
             bucket_fill: 70,
             oversampling: 48,
             fan_out: 256,
-            partition_units: 512,
-            partition_cubes: 2048,
+            partition_units: 256,
+            partition_cubes: 8192,
             unit_row: 32,
             team_units: 512,
             team_items: 32,

@@ -4,23 +4,22 @@
 //! ones are first [partitioned](partition) into buckets that do.
 
 mod buckets;
-mod network;
 mod partition;
 mod plan;
-mod repair;
+mod refine;
 mod rows;
 pub mod segments;
 mod shape;
 mod splitters;
+mod spread;
 mod tile;
-mod window;
 
 use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
 pub use plan::longest_tiled_row;
-use plan::{Partitioned, RowPlan};
+use plan::Partitioned;
 use segments::Segments;
 
 /// Elements to sort, with their indices unless those are their positions.
@@ -43,14 +42,20 @@ impl Source {
 
 /// Writes the start of each sorted row, as much as `output` has room for.
 pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &Output) {
-    match RowPlan::new(&gpu.tuning, &input.layout, &output.layout, input.buffer.key_width()) {
-        Some(plan) => rows::sort(gpu, &input, ordering, plan, output),
+    let tile = |input: &Matrix, output: &Output| {
+        plan::row_tile(&gpu.tuning, &input.layout, &output.layout, input.buffer.key_width())
+    };
+    if let Some(tile) = tile(&input, output) {
+        return rows::sort(gpu, &input, ordering, tile, output);
+    }
+    let input = gpu.with_adjacent_elements(input);
+    output.through_adjacent(gpu, |output| match tile(&input, output) {
+        Some(tile) => rows::sort(gpu, &input, ordering, tile, output),
         None => {
             let segments = Segments::whole_rows(&input.layout);
-            let source = Source { matrix: gpu.with_adjacent_elements(input), indices: None };
-            sort_segments(gpu, source, segments, ordering, output);
+            sort_segments(gpu, Source { matrix: input, indices: None }, segments, ordering, output);
         }
-    }
+    });
 }
 
 /// Sorts each segment into the same columns of `output`, dropping those past its end.
