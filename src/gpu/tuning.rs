@@ -19,16 +19,15 @@ pub struct Tuning {
     /// About the number of cubes that keep the device busy.
     pub busy_cubes: usize,
 
+    /// Rounds of neighbour swaps that a tile tries before it pays for another pass of the network.
+    pub repair_rounds: u32,
     /// The largest tile that sorts whole rows.
     pub row_tile: usize,
     /// The tile that takes several short rows.
-    pub shared_tile: usize,
+    pub staged_tile: usize,
     /// Slots that a unit holds in a tile of rows, and in that of a bucket, on a busy device.
     pub row_items: usize,
     pub bucket_items: usize,
-    /// Bins for every 100 slots. The keys of a bucket are more even, so it needs fewer.
-    pub row_bins: usize,
-    pub bucket_bins: usize,
     /// The tile that sorts the buckets of a long row.
     pub bucket_tile: usize,
     /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
@@ -45,6 +44,8 @@ pub struct Tuning {
     pub unit_row: usize,
     /// The largest team that selects from one row.
     pub team_units: usize,
+    /// The largest team for a small k among many rows. Smaller cubes overlap their waits better.
+    pub counting_team_units: usize,
     /// Keys that a unit of a selecting team holds in registers.
     pub team_items: usize,
     /// The longest of many rows that one team takes even if it must read it again, from the cache.
@@ -77,12 +78,11 @@ impl Default for Tuning {
             bindings: 66,
             wide_addresses: false,
             busy_cubes: 1024,
+            repair_rounds: 8,
             row_tile: 16384,
-            shared_tile: 2048,
-            row_items: 16,
-            bucket_items: 16,
-            row_bins: 200,
-            bucket_bins: 110,
+            staged_tile: 4096,
+            row_items: 32,
+            bucket_items: 32,
             bucket_tile: 4096,
             bucket_fill: 70,
             oversampling: 48,
@@ -91,6 +91,7 @@ impl Default for Tuning {
             partition_cubes: 8192,
             unit_row: 32,
             team_units: 512,
+            counting_team_units: 128,
             team_items: 32,
             reread_row: 32768,
             counted_k: 128,

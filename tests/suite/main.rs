@@ -28,8 +28,8 @@ use libtest_mimic::{Arguments, Completion, Trial};
 use harness::{Test, Tests};
 
 fn main() -> ExitCode {
-    let modules: [(&str, fn() -> Tests); 10] = [
-        ("pitfalls", pitfalls::tests),
+    let modules = [
+        ("pitfalls", pitfalls::tests as fn() -> Tests),
         ("fixtures", fixtures::tests),
         ("refusals", refusals::tests),
         ("pick", pick::tests),

@@ -16,10 +16,12 @@ pub fn tests() -> Tests {
     let filtering = Tuning { filtered_elements: 0, team_units: 64, team_items: 8, ..small_tiles };
     let strategies = [
         ("tile", Family::Sort, 2, 3000, usual),
-        ("busy_tile", Family::Sort, 2, 1500, Tuning { busy_cubes: 1, ..usual }),
-        ("short_rows", Family::Sort, 30, 75, usual),
+        ("busy_tile", Family::Sort, 2, 1500, Tuning { busy_cubes: 1, repair_rounds: 1, ..usual }),
+        ("tile_without_swaps", Family::Sort, 3, 1000, Tuning { repair_rounds: 0, ..usual }),
+        ("short_rows_without_swaps", Family::Sort, 100, 13, Tuning { repair_rounds: 0, ..usual }),
         ("one_partition", Family::Sort, 2, 9000, small_tiles),
         ("three_partitions", Family::Sort, 2, 9000, Tuning { fan_out: 3, ..small_tiles }),
+        ("buckets_without_swaps", Family::Sort, 1, 3000, Tuning { repair_rounds: 0, ..small_tiles }),
         ("overflowing_buckets", Family::Sort, 2, 9000, Tuning { bucket_fill: 330, ..small_tiles }),
         ("topk_in_a_team", Family::Topk, 3, 2000, usual),
         ("topk_by_sorting", Family::Topk, 2, 3000, Tuning { unit_row: 4000, ..small_tiles }),

@@ -65,7 +65,8 @@ fn trace<P: Int, K: Int, I: Int>(
     }
     let base = lists.start(matrix);
     if chunk == 0 && origin < lists.len {
-        if K::cast_from(pivots[base + lists.step(origin)]) - K::new(1) >= K::cast_from(largest) {
+        let pivot = K::cast_from(pivots[base + lists.step(origin)]) - K::new(1);
+        if pivot >= K::cast_from(largest) {
             fault[0].fetch_min(matrix as u32 * lists.len + origin);
         }
     }

@@ -57,24 +57,6 @@ impl Keying {
         }
     }
 
-    /// The bits that `key` was made from, and whether it tells them. It does not for NaNs, zeros
-    /// and true bools, nor when all keys are equal.
-    pub fn bits<K: Int>(&self, key: K) -> (K, bool) {
-        let direction = K::cast_from(self.direction);
-        let sign = constant::<K>(comptime!(self.format.sign()));
-        let undirected = self.directed::<K>(key);
-        match comptime!(self.format.class) {
-            Class::Float { infinity } => {
-                let signed = (key - sign) * direction;
-                let magnitude = min(signed, K::new(0) - signed);
-                (select(magnitude == signed, magnitude, magnitude | sign), magnitude - K::new(1) < constant::<K>(infinity))
-            }
-            Class::Signed => (undirected ^ sign, self.direction != 0),
-            Class::Unsigned => (undirected, self.direction != 0),
-            Class::Bool => (undirected, self.direction != 0 && undirected == K::new(0)),
-        }
-    }
-
     /// `key`, its complement, or 0.
     fn directed<K: Int>(&self, key: K) -> K {
         key * K::cast_from(self.direction) + K::cast_from(min(self.direction, 0i32))

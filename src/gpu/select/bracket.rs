@@ -5,16 +5,15 @@
 use cubecl::prelude::*;
 
 use super::chunk::{Chunk, has};
+use super::groups::Bests;
 use super::job::{Reader, Span};
 use super::team::TeamShape;
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, excess, pop_lowest};
-use crate::gpu::primitives::key::{Keying, precedes};
-use crate::gpu::primitives::team::{member, region, team, team_min, team_prefix};
+use crate::gpu::primitives::key::Keying;
+use crate::gpu::primitives::team::{member, region, team_min, team_prefix};
 
 /// Histogram bins that each unit of a team clears and sums.
 pub const BINS: u32 = 8;
-/// Groups whose best key each unit tracks.
-pub const GROUPS: u32 = 4;
 
 #[derive(CubeType)]
 pub struct Bracket<K: Int> {
@@ -79,57 +78,21 @@ impl<K: Int> Bracket<K> {
         }
     }
 
-    /// Ends the range at the key of `rank` among the best keys of `groups` groups. At least
+    /// Ends the range after the pair of `rank` among the best pairs of `groups` groups. At least
     /// `rank + 1` elements are then within it, and usually few more. Leaves `len` unknown, as 0.
+    ///
+    /// Equal keys must lie in the order of their indices.
     pub(super) fn end_at_group<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, rank: u32, groups: u32) {
-        let teams = comptime!(self.shape.teams);
-        let size = comptime!(teams.size);
-        let mut best = Array::<K>::new(GROUPS as usize);
-        #[unroll]
-        for group in 0..GROUPS as usize {
-            best[group] = all_ones::<K>();
-        }
+        let mut best = Bests::<K>::new(comptime!(self.shape.teams));
         for number in 0..self.chunk.count(span) {
             self.load::<E>(reader, keying, span, number);
-            #[unroll]
-            for item in 0..comptime!(self.shape.items as usize) {
-                let group = comptime!(item % GROUPS as usize);
-                best[group] = min(best[group], self.chunk.keys[item]);
-            }
+            best.see(&self.chunk);
         }
-
-        let mut keys = Shared::<[K]>::new_slice(comptime!(teams.array(GROUPS * size)));
-        let mut ends = Shared::<[K]>::new_slice(comptime!(teams.count as usize));
-        let first = region(teams, comptime!(GROUPS * size));
-        #[unroll]
-        for group in 0..GROUPS {
-            keys[first + (group * size + member(teams)) as usize] = best[group as usize];
+        let (key, position) = best.of_rank(rank, groups);
+        self.high_key = key;
+        if key != all_ones::<K>() {
+            self.high_index = reader.index(span, position) + 1;
         }
-        sync_cube();
-        for group in range_stepped(member(teams), groups, size) {
-            let mut least = all_ones::<K>();
-            for part in range_stepped(group, comptime!(GROUPS * size), groups) {
-                least = min(least, keys[first + part as usize]);
-            }
-            keys[first + group as usize] = least;
-        }
-        sync_cube();
-        for group in range_stepped(member(teams), groups, size) {
-            let key = keys[first + group as usize];
-            let mut ahead = 0u32;
-            for four in range_stepped(0u32, groups, 4u32) {
-                #[unroll]
-                for step in 0..4u32 {
-                    let other = four + step;
-                    ahead += u32::cast_from(precedes::<K>(keys[first + other as usize], other, key, group));
-                }
-            }
-            if ahead == rank {
-                ends[team(teams) as usize] = key;
-            }
-        }
-        sync_cube();
-        self.high_key = ends[team(teams) as usize];
         self.len = 0u32;
     }
 
@@ -147,7 +110,9 @@ impl<K: Int> Bracket<K> {
         let chunks = select(needed, self.chunk.count(span), 0u32);
         let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
         let by_index = least == greatest;
-        let indices = min(self.high_index, index_end) - self.low_index;
+        // A bound's index only binds pairs with the bound's key.
+        let first_index = select(least == self.low_key, self.low_index, 0u32);
+        let indices = min(select(least == self.high_key, self.high_index, NONE), index_end) - first_index;
         let range_bits = select(by_index, bit_length::<u32>(indices - 1), bit_length::<K>(greatest - least));
         let shift = excess(range_bits, comptime!(bin_count.ilog2()));
 
@@ -157,7 +122,7 @@ impl<K: Int> Bracket<K> {
                 let mut pending = self.items_within;
                 while pending != 0 {
                     let index = reader.index(span, self.chunk.position(pop_lowest(&mut pending)));
-                    bins[first + ((index - self.low_index) >> shift) as usize].fetch_add(1u32);
+                    bins[first + ((index - first_index) >> shift) as usize].fetch_add(1u32);
                 }
             } else {
                 #[unroll]
@@ -180,12 +145,14 @@ impl<K: Int> Bracket<K> {
                 let skipped = bin << shift;
                 self.low_key = least;
                 self.high_key = least;
-                self.low_index += skipped;
+                self.low_index = first_index + skipped;
                 self.high_index = self.low_index + min(indices - skipped, 1u32 << shift);
             } else {
                 let shift = K::cast_from(shift);
+                let old_high = self.high_key;
                 self.low_key = least + (K::cast_from(bin) << shift);
                 self.high_key = self.low_key + min(greatest - self.low_key, (K::new(1) << shift) - K::new(1));
+                self.high_index = select(self.high_key == old_high, self.high_index, NONE);
             }
         }
     }

@@ -65,7 +65,8 @@ fn filter_rows<E: Int, K: Int, I: Int>(
         kept = chunk.before::<E>(&reader, span, high_key, high_index + 1);
     }
     if comptime!(bounds == 2) {
-        if low_index != NONE {
+        let is_bounded = low_index != NONE;
+        if is_bounded {
             let below = chunk.before::<E>(&reader, span, low_key, low_index);
             kept &= !below;
             sums[1].fetch_add(u32::count_ones(below));

@@ -7,6 +7,7 @@ mod bracket;
 mod chunk;
 mod filter;
 mod finalists;
+mod groups;
 mod job;
 mod plan;
 mod tally;

@@ -23,7 +23,8 @@ pub fn items(tuning: &Tuning, key_width: usize) -> usize {
     (tuning.team_items * 4 / key_width).max(FEWEST_ITEMS)
 }
 
-/// Teams for `jobs` rows of `len`, each of at least `least` units if the device allows.
+/// Teams for `jobs` rows of `len`, each of at least `least` units if the device allows. That
+/// is 0 unless they order by counting.
 pub fn teams(tuning: &Tuning, jobs: usize, len: usize, least: usize, interleaved: bool, key_width: usize) -> TeamShape {
     // With few rows the device is idle anyway, and more units finish sooner.
     let sparse = jobs * len < tuning.busy_cubes * SMALLEST_CUBE * FEWEST_ITEMS;
@@ -34,7 +35,8 @@ pub fn teams(tuning: &Tuning, jobs: usize, len: usize, least: usize, interleaved
         let items = len.div_ceil(size).next_power_of_two().clamp(FEWEST_ITEMS, most_items) as u32;
         TeamShape { teams: Teams { size: size as u32, count: (units / size) as u32, interleaved }, items }
     };
-    let largest = tuning.team_units.min(tuning.units);
+    let counts = least > 0 && jobs >= tuning.busy_cubes / 2;
+    let largest = if counts { tuning.counting_team_units.max(least) } else { usize::MAX }.min(tuning.team_units).min(tuning.units);
     let size = wanted.next_power_of_two().min(largest).min((tuning.units / together).max(least.next_power_of_two()));
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
@@ -43,7 +45,7 @@ pub fn teams(tuning: &Tuning, jobs: usize, len: usize, least: usize, interleaved
 
 /// The largest team, and the elements that it holds at once.
 fn largest_team(tuning: &Tuning, key_width: usize) -> (usize, usize) {
-    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, 1, false, key_width);
+    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, 0, false, key_width);
     (teams.size as usize, (teams.size * items) as usize)
 }
 

@@ -2,8 +2,9 @@
 
 use cubecl::prelude::*;
 
-use super::bracket::{BINS, Bracket, GROUPS};
+use super::bracket::{BINS, Bracket};
 use super::finalists::Finalists;
+use super::groups::GROUPS;
 use super::job::{Goal, Job, Jobs, JobsLaunch, Reader, ReaderLaunch, Role, Stage};
 use super::plan;
 use super::tally::{Progress, ProgressLaunch, Tallies};
@@ -32,7 +33,7 @@ impl TeamShape {
     pub fn shared_bytes(self, key_width: usize) -> usize {
         let teams = self.teams;
         teams.array(BINS * teams.size) * 4
-            + teams.array(GROUPS * teams.size) * key_width
+            + teams.array(GROUPS * teams.size) * (key_width + 4)
             + teams.array(self.finalists()) * (key_width + 8)
             + teams.collective_bytes(2 * key_width + 8)
             + teams.count as usize * 32
@@ -127,7 +128,8 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     finalists.clear();
     sync_cube();
     if comptime!(stage == Stage::Rescue) {
-        if !vote.any(span.len != 0) {
+        let idle = !vote.any(span.len != 0);
+        if idle {
             terminate!();
         }
     }
@@ -198,7 +200,8 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
         }
     }
     if comptime!(stage == Stage::Rescue && goal == Goal::Unordered) {
-        if member(teams) == 0 && span.len != 0 {
+        let reports = member(teams) == 0 && span.len != 0;
+        if reports {
             progress.correct_survivors(job.row, rank + 1);
         }
     }

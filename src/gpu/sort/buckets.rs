@@ -3,10 +3,9 @@
 use cubecl::prelude::*;
 
 use super::Source;
-use super::rows::bits_of;
 use super::segments::{SegmentList, Segments};
 use super::shape::{Extent, TileShape};
-use super::tile::{Held, Items, Tile};
+use super::tile::{Items, Tile};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
@@ -15,7 +14,7 @@ pub(super) fn sort(gpu: &Gpu, source: &Source, segments: &Segments, ordering: Or
     let values = &source.matrix.buffer;
     launch!(gpu, segments.count, tile.units(), sort_buckets(
         values.arg(), source.indices().arg(), source.matrix.layout.pitch, segments.arg(values),
-        output.arg(), ordering.arg(), tile, output.types(values),
+        output.arg(), ordering.arg(), gpu.tuning.repair_rounds, tile, output.types(values),
     ));
 }
 
@@ -29,6 +28,7 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
     segments: SegmentList,
     sink: &mut Sink<E, I>,
     keying: Keying,
+    repair_rounds: u32,
     #[comptime] shape: TileShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
@@ -40,63 +40,42 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
     let base = segment.row * pitch + segment.start as usize;
     let kept = min(segment.len, sink.rows.len - segment.start);
     let halves = max((segment.len - 1) / half + 1, 2u32);
+    let mut tile = Tile::<K>::new(shape);
 
     let mut comparator = Comparator::first();
     while comparator.run < halves {
         let (low, high) = (comparator.low * half, comparator.high() * half);
-        let halves_at = Halves { low: base + low as usize, high: base + (high - half) as usize, half };
-        let extent = Extent::new(1u32, min(segment.len + half - high, comptime!(shape.size)));
+        let extent = Extent::single(min(segment.len + half - high, comptime!(shape.size)), shape);
         let mut items = Items::<K>::new(shape);
-        #[unroll]
-        for item in 0..comptime!(shape.items) {
-            let (_, slot) = extent.source(item, shape);
-            items.bits[item as usize] = K::cast_from(values[halves_at.at(slot)]);
-            items.indices[item as usize] = indices[halves_at.at(slot)];
-        }
-        let tile = Tile::sort::<K>(&items, &keying, extent, shape);
-
-        let mut held = Held::<K>::new(shape);
-        for number in range_stepped(UNIT_POS_X, extent.count, units) {
-            let element = tile.ranked::<K>(number);
-            let bits = bits_of::<E, K>(&element, &keying, &*values, halves_at.at(element.column));
-            if halves > 2 {
-                held.set((number / units) as usize, element.place, bits, element.index);
-            } else if element.place < kept {
-                sink.put::<K>(segment.row, segment.start + element.place, bits, element.index);
+        if UNIT_POS_X < extent.loaders {
+            #[unroll]
+            for item in 0..comptime!(shape.items) {
+                let slot = min(extent.column(item, shape), extent.len - 1);
+                let at = base + (slot + select(slot < half, low, high - half)) as usize;
+                items.bits[item as usize] = K::cast_from(values[at]);
+                items.indices[item as usize] = indices[at];
             }
         }
+        tile.sort(&items, &keying, extent, repair_rounds);
         if halves == 2 {
             break;
         }
-        sync_storage();
-        for number in range_stepped(UNIT_POS_X, extent.count, units) {
-            let item = (number / units) as usize;
-            values[halves_at.at(held.places[item])] = E::cast_from(held.items.bits[item]);
-            indices[halves_at.at(held.places[item])] = held.items.indices[item];
+        for slot in range_stepped(UNIT_POS_X, extent.len, units) {
+            let (bits, index) = tile.get(slot, extent);
+            let at = base + (slot + select(slot < half, low, high - half)) as usize;
+            values[at] = E::cast_from(bits);
+            indices[at] = index;
         }
         sync_storage();
         comparator.advance(halves);
     }
-    for column in range_stepped(UNIT_POS_X, select(halves == 2, 0u32, kept), units) {
-        let at = base + column as usize;
-        sink.put::<E>(segment.row, segment.start + column, values[at], indices[at]);
-    }
-}
-
-/// Where the two halves of a tile come from.
-#[derive(CubeType)]
-struct Halves {
-    low: usize,
-    /// Half a tile before the second half.
-    high: usize,
-    #[cube(comptime)]
-    half: u32,
-}
-
-#[cube]
-impl Halves {
-    fn at(&self, slot: u32) -> usize {
-        select(slot < comptime!(self.half), self.low, self.high) + slot as usize
+    if halves == 2 {
+        tile.write::<E, I>(Extent::single(segment.len, shape), sink, segment.row, segment.start, kept);
+    } else {
+        for column in range_stepped(UNIT_POS_X, kept, units) {
+            let at = base + column as usize;
+            sink.put::<E>(segment.row, segment.start + column, values[at], indices[at]);
+        }
     }
 }
 

@@ -4,22 +4,23 @@
 //! ones are first [partitioned](partition) into buckets that do.
 
 mod buckets;
+mod network;
 mod partition;
 mod plan;
-mod refine;
+mod repair;
 mod rows;
 pub mod segments;
 mod shape;
 mod splitters;
-mod spread;
 mod tile;
+mod window;
 
 use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
 pub use plan::longest_tiled_row;
-use plan::Partitioned;
+use plan::{Partitioned, RowPlan};
 use segments::Segments;
 
 /// Elements to sort, with their indices unless those are their positions.
@@ -42,15 +43,15 @@ impl Source {
 
 /// Writes the start of each sorted row, as much as `output` has room for.
 pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &Output) {
-    let tile = |input: &Matrix, output: &Output| {
-        plan::row_tile(&gpu.tuning, &input.layout, &output.layout, input.buffer.key_width())
+    let plan = |input: &Matrix, output: &Output| {
+        RowPlan::new(&gpu.tuning, &input.layout, &output.layout, input.buffer.key_width())
     };
-    if let Some(tile) = tile(&input, output) {
-        return rows::sort(gpu, &input, ordering, tile, output);
+    if let Some(plan) = plan(&input, output) {
+        return rows::sort(gpu, &input, ordering, plan, output);
     }
     let input = gpu.with_adjacent_elements(input);
-    output.through_adjacent(gpu, |output| match tile(&input, output) {
-        Some(tile) => rows::sort(gpu, &input, ordering, tile, output),
+    output.through_adjacent(gpu, |output| match plan(&input, output) {
+        Some(plan) => rows::sort(gpu, &input, ordering, plan, output),
         None => {
             let segments = Segments::whole_rows(&input.layout);
             sort_segments(gpu, Source { matrix: input, indices: None }, segments, ordering, output);

@@ -2,18 +2,17 @@
 
 use super::partition;
 use super::segments::Segments;
-use super::shape::{TileRows, TileShape};
+use super::shape::{BLOCK_UNITS, TileShape};
 use crate::gpu::layout::Layout;
 use crate::gpu::tuning::Tuning;
 
-/// Neighbouring columns that a tile should take together: 32 bytes of f32, one memory sector.
+/// Neighbouring columns that a tile takes together: 32 bytes of f32, one memory sector.
 const INTERLEAVED_ROWS: usize = 8;
-/// Smaller tiles would save little, and cost more kernels to compile.
+const LARGEST_INTERLEAVED_TILE: u32 = 8192;
+/// Smaller tiles would save nothing but cost more kernels to compile.
 const SMALLEST_TILE: usize = 1024;
 /// The slots of a unit when the time for one tile matters more than the work for all.
 const FEWEST_ITEMS: usize = 8;
-/// More would spill out of the registers.
-const MOST_ITEMS: usize = 16;
 /// With fewer samples behind a splitter, many buckets would overflow.
 const LEAST_OVERSAMPLING: usize = 16;
 
@@ -23,46 +22,51 @@ struct Tiler<'a> {
     tuning: &'a Tuning,
     elements: usize,
     key_width: usize,
-    rows: TileRows,
+    indexed: bool,
+    staged: bool,
 }
 
 impl Tiler<'_> {
     fn is_sparse(self) -> bool {
-        self.elements <= self.tuning.busy_cubes * SMALLEST_TILE
+        self.elements <= self.tuning.busy_cubes * SMALLEST_TILE / 2
     }
 
     /// A tile for at least `wanted` elements, or the largest that the device has.
     fn tile(self, wanted: usize) -> TileShape {
-        let Self { tuning, key_width, rows, .. } = self;
-        let indexed = rows == TileRows::Indexed;
+        let Self { tuning, key_width, indexed, staged, .. } = self;
         let usual = if indexed { tuning.bucket_items } else { tuning.row_items };
-        let shape = |size: usize| {
-            let items = if self.is_sparse() { FEWEST_ITEMS } else { usual }.max(size / tuning.units);
-            let bins = (items * if indexed { tuning.bucket_bins } else { tuning.row_bins } / 100 - 1).max(items) | 1;
-            TileShape { size: size as u32, items: items as u32, bins: bins as u32, key_words: key_width as u32 / 4, rows }
-        };
-        let most = wanted.max(SMALLEST_TILE).min(tuning.row_tile).min(tuning.units * MOST_ITEMS);
-        shape(tuning.fitting(most.next_power_of_two(), |size| shape(size).shared_bytes()))
+        let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
+        let shape = |size: usize| TileShape { size: size as u32, items: items.max(size / tuning.units) as u32, indexed, staged };
+        let most = wanted.min(tuning.row_tile).min(tuning.units * 32).max(SMALLEST_TILE).next_power_of_two();
+        shape(tuning.fitting(most, |size| shape(size).shared_bytes(key_width)).max(items * BLOCK_UNITS as usize))
     }
 }
 
 pub fn longest_tiled_row(tuning: &Tuning, key_width: usize) -> usize {
-    Tiler { tuning, elements: usize::MAX, key_width, rows: TileRows::Single }.tile(usize::MAX).size as usize
+    Tiler { tuning, elements: 0, key_width, indexed: false, staged: false }.tile(usize::MAX).size as usize
 }
 
-/// The tile that takes whole rows where they lie, if there is one.
-pub(super) fn row_tile(tuning: &Tuning, input: &Layout, output: &Layout, key_width: usize) -> Option<TileShape> {
-    let tiler = |rows| Tiler { tuning, elements: input.count * input.len, key_width, rows };
-    let least = if tiler(TileRows::Single).is_sparse() { SMALLEST_TILE } else { tuning.shared_tile };
-    let (tile, together) = if input.is_interleaved() || output.is_interleaved() {
-        let together = INTERLEAVED_ROWS.min(input.count);
-        (tiler(TileRows::Interleaved).tile((input.len * together).max(least)), together.div_ceil(2))
-    } else if 2 * input.len <= SMALLEST_TILE {
-        (tiler(TileRows::Consecutive).tile(least), 1)
-    } else {
-        (tiler(TileRows::Single).tile(input.len), 1)
-    };
-    (input.len * together <= tile.size as usize).then_some(tile)
+/// Whole rows in each tile.
+#[derive(Clone, Copy, Debug)]
+pub struct RowPlan {
+    pub tile: TileShape,
+    /// Each row takes `2^levels` slots.
+    pub levels: u32,
+}
+
+impl RowPlan {
+    pub(in crate::gpu) fn new(tuning: &Tuning, input: &Layout, output: &Layout, key_width: usize) -> Option<Self> {
+        let slots = input.len.next_power_of_two().max(2);
+        let interleaved = input.is_interleaved() || output.is_interleaved();
+        let together = if interleaved { INTERLEAVED_ROWS.min(input.count) } else { 1 };
+        let staged = interleaved || slots < SMALLEST_TILE;
+        let tiler = Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
+        let least = if staged && !tiler.is_sparse() { tuning.staged_tile } else { 1 };
+        let tile = tiler.tile((slots * together).max(least));
+        // Longer columns are quicker to transpose there and back.
+        let room = if interleaved { tile.size.min(LARGEST_INTERLEAVED_TILE) } else { tile.size };
+        (slots * together <= room as usize).then_some(Self { tile, levels: slots.ilog2() })
+    }
 }
 
 /// Partitions, then a tile for each bucket.
@@ -80,7 +84,7 @@ pub struct Partitioned {
 impl Partitioned {
     pub(in crate::gpu) fn new(tuning: &Tuning, segments: &Segments, key_width: usize, indexed: bool) -> Self {
         let len = segments.expected_len;
-        let tiler = Tiler { tuning, elements: segments.count * len, key_width, rows: TileRows::Indexed };
+        let tiler = Tiler { tuning, elements: segments.count * len, key_width, indexed: true, staged: false };
         let units = tuning.fitting(tuning.units.min(tuning.partition_units), |units| partition::shared_bytes(units, key_width));
         let single = tiler.tile(len);
         if indexed && len <= single.size as usize {
@@ -88,7 +92,7 @@ impl Partitioned {
         }
 
         // An idle device has room for emptier buckets, which need fewer samples and so less waiting.
-        let (fill, oversampling, smallest) = match tiler.is_sparse() {
+        let (fill, oversampling, smallest) = match tiler.elements <= 2 * tuning.busy_cubes * SMALLEST_TILE {
             true => (tuning.bucket_fill * 5 / 7, LEAST_OVERSAMPLING, tuning.bucket_tile / 2),
             false => (tuning.bucket_fill, tuning.oversampling, tuning.bucket_tile),
         };

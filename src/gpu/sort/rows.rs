@@ -2,22 +2,20 @@
 
 use cubecl::prelude::*;
 
-use super::shape::{Extent, TileRows, TileShape, own_slot};
-use super::tile::{Held, Items, Ranked, Tile, pair_word};
+use super::plan::RowPlan;
+use super::shape::{Extent, TileShape, padded};
+use super::tile::{Items, STORES, Tile};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::{Matrix, Rows};
+use crate::gpu::primitives::bits::bit_length;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 
-pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, tile: TileShape, output: &Output) {
-    let together = match tile.rows {
-        TileRows::Consecutive => tile.size as usize / input.layout.len,
-        // Whole memory sectors.
-        TileRows::Interleaved => 1 << (tile.size as usize / input.layout.len).ilog2(),
-        _ => 1,
-    };
-    launch!(gpu, input.layout.count.div_ceil(together), tile.units(), sort_rows(
-        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(), together, tile, output.types(&input.buffer),
+pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, plan: RowPlan, output: &Output) {
+    let together = if plan.tile.staged { plan.tile.size as usize >> plan.levels } else { 1 };
+    launch!(gpu, input.layout.count.div_ceil(together), plan.tile.units(), sort_rows(
+        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(),
+        plan.levels, gpu.tuning.repair_rounds, plan.tile, output.types(&input.buffer),
     ));
 }
 
@@ -27,82 +25,104 @@ fn sort_rows<E: Int, K: Int, I: Int>(
     rows: Rows,
     sink: &mut Sink<E, I>,
     keying: Keying,
-    together: usize,
+    levels: u32,
+    repair_rounds: u32,
     #[comptime] shape: TileShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
-    let (units, first_row) = (comptime!(shape.units()), CUBE_POS * together);
+    let row_bits = if comptime!(shape.staged) { comptime!(shape.size.ilog2()) - levels } else { 0u32.runtime() };
+    let first_row = CUBE_POS << row_bits as usize;
     if first_row >= rows.count {
         terminate!();
     }
-    let extent = Extent::new(min(together, rows.count - first_row) as u32, rows.len);
+    let mut tile = Tile::<K>::new(shape);
     let mut items = Items::<K>::new(shape);
-    #[unroll]
-    for item in 0..comptime!(shape.items) {
-        let (row, column) = extent.source(item, shape);
-        items.bits[item as usize] = K::cast_from(input[rows.at(first_row + row as usize, column)]);
-        // Unlike the clamped column, this takes no register.
-        items.indices[item as usize] = if comptime!(shape.rows == TileRows::Single) { own_slot(item, shape) } else { column };
-    }
-    let tile = Tile::sort::<K>(&items, &keying, extent, shape);
-
-    let mut held = Held::<K>::new(shape);
-    for number in range_stepped(UNIT_POS_X, extent.count, units) {
-        let element = tile.ranked::<K>(number);
-        let (row, rank) = if comptime!(shape.rows == TileRows::Single) {
-            (0u32.runtime(), element.place)
-        } else {
-            extent.len.div_mod(element.place)
-        };
-        let bits = bits_of::<E, K>(&element, &keying, input, rows.at(first_row + row as usize, element.column));
-        if comptime!(shape.rows == TileRows::Interleaved) {
-            held.set((number / units) as usize, rank * extent.rows.value + row, bits, element.index);
-        } else if rank < sink.rows.len {
-            sink.put::<K>(first_row + row as usize, rank, bits, element.index);
+    if comptime!(shape.staged) {
+        let last_row = min(rows.count - first_row, comptime!(shape.size as usize)) as u32 - 1;
+        let block = Block { first_row, last_row, row_bits, levels };
+        let extent = Extent { len: rows.len, levels, loaders: comptime!(shape.units()).runtime() };
+        block.stage::<E, K>(input, &rows, &mut tile, &mut items);
+        tile.sort(&items, &keying, extent, repair_rounds);
+        block.write::<E, K, I>(&tile, extent, sink);
+    } else {
+        let extent = Extent::single(rows.len, shape);
+        if UNIT_POS_X < extent.loaders {
+            #[unroll]
+            for item in 0..comptime!(shape.items) {
+                let column = min(extent.column(item, shape), rows.len - 1);
+                items.bits[item as usize] = K::cast_from(input[rows.at(first_row, column)]);
+            }
         }
-    }
-    if comptime!(shape.rows == TileRows::Interleaved) {
-        write_across::<E, K, I>(&tile, &held, sink, first_row);
+        tile.sort(&items, &keying, extent, repair_rounds);
+        let kept = sink.rows.len;
+        tile.write::<E, I>(extent, sink, first_row, 0u32, kept);
     }
 }
 
-/// The bits of an element, from its key where that tells them and else from `source[at]`.
-#[cube]
-pub fn bits_of<E: Int, K: Int>(element: &Ranked<K>, keying: &Keying, source: &[E], at: usize) -> K {
-    let (mut bits, known) = keying.bits::<K>(element.key);
-    if !known {
-        bits = K::cast_from(source[at]);
-    }
-    bits
+/// The rows of a staged tile. An element's row, column and place are each the sum of a part that is
+/// fixed for its unit and a part that the whole cube shares, which keeps addressing cheap.
+#[derive(CubeType)]
+struct Block {
+    first_row: usize,
+    /// The last row that exists, counted from the first.
+    last_row: u32,
+    row_bits: u32,
+    levels: u32,
 }
 
-/// Passes the sorted rows through shared memory again, to write them column by column.
 #[cube]
-fn write_across<E: Int, K: Int, I: Int>(tile: &Tile, held: &Held<K>, sink: &mut Sink<E, I>, first_row: usize) {
-    let (shape, units) = (comptime!(tile.shape), comptime!(tile.shape.units()));
-    sync_cube();
-    for number in range_stepped(UNIT_POS_X, tile.extent.count, units) {
-        let item = (number / units) as usize;
+impl Block {
+    /// Loads the rows in the order that they lie in memory, and hands each unit its consecutive slots.
+    fn stage<E: Int, K: Int>(&self, input: &[E], rows: &Rows, tile: &mut Tile<K>, items: &mut Items<K>) {
+        let (shape, units) = (comptime!(tile.shape), comptime!(tile.shape.units()));
+        let (own_row, own_column) = rows.walk(UNIT_POS_X, self.row_bits, self.levels);
         #[unroll]
-        for word in 0..comptime!(shape.pair_words()) {
-            let value = pair_word::<K>(held.items.bits[item], held.items.indices[item], word, shape);
-            tile.words[(word * shape.size + swizzled(held.places[item])) as usize].store(value);
+        for item in 0..comptime!(shape.items) {
+            let (row, column) = rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
+            let row = self.first_row + min(own_row + row, self.last_row) as usize;
+            items.bits[item as usize] = K::cast_from(input[rows.at(row, min(own_column + column, rows.len - 1))]);
+        }
+        #[unroll]
+        for item in 0..comptime!(shape.items) {
+            let place = if comptime!(rows.interleaved) {
+                let (row, column) = rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
+                self.place(own_row, own_column, shape) + self.place(row, column, shape)
+            } else {
+                padded(UNIT_POS_X, shape) + comptime!(shape.padded(item * units))
+            };
+            tile.bits[place] = items.bits[item as usize];
+        }
+        sync_cube();
+        #[unroll]
+        for item in 0..comptime!(shape.items as usize) {
+            items.bits[item] = tile.bits[padded(UNIT_POS_X * comptime!(shape.items), shape) + item];
         }
     }
-    sync_cube();
-    for slot in range_stepped(UNIT_POS_X, tile.extent.rows.value * sink.rows.len, units) {
-        let (row, rank) = tile.extent.locate(slot, shape);
-        let mut bits = K::cast_from(tile.words[swizzled(slot) as usize].load());
-        if comptime!(shape.key_words == 2) {
-            bits = (bits << K::new(32)) | K::cast_from(tile.words[(shape.size + swizzled(slot)) as usize].load());
-        }
-        let index = tile.words[(comptime!(shape.key_words * shape.size) + swizzled(slot)) as usize].load();
-        sink.put::<K>(first_row + row as usize, rank, bits, index);
-    }
-}
 
-/// Spreads slots that are a power of two apart over the banks.
-#[cube]
-fn swizzled(slot: u32) -> u32 {
-    slot ^ (((slot >> 5) ^ (slot >> 10)) & 31)
+    fn place(&self, row: u32, column: u32, #[comptime] shape: TileShape) -> usize {
+        padded((row << self.levels) | column, shape)
+    }
+
+    /// Writes as much of each sorted row as `sink` has room for.
+    fn write<E: Int, K: Int, I: Int>(&self, tile: &Tile<K>, extent: Extent, sink: &mut Sink<E, I>) {
+        let (shape, units) = (comptime!(tile.shape), comptime!(tile.shape.units()));
+        let kept_bits = bit_length::<u32>(sink.rows.len - 1);
+        let turns = 1u32 << (self.row_bits + kept_bits);
+        for turn in range_stepped(UNIT_POS_X, turns, comptime!(STORES * units)) {
+            let (own_row, own_column) = sink.rows.walk(turn, self.row_bits, kept_bits);
+            let own_place = self.place(own_row, own_column, shape);
+            #[unroll]
+            for item in 0..STORES {
+                // Past the last turn, the first element is written again.
+                let step = comptime!(item * units).runtime() & (turns - 1);
+                let (row, column) = sink.rows.walk(step, self.row_bits, kept_bits);
+                let word = tile.order[own_place + self.place(row, column, shape)];
+                let (row, column) = (own_row + row, own_column + column);
+                let (bits, index) = tile.element(row << self.levels, word, extent);
+                if row <= self.last_row && column < sink.rows.len {
+                    sink.put::<K>(self.first_row + row as usize, column, bits, index);
+                }
+            }
+        }
+    }
 }

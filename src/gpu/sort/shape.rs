@@ -2,34 +2,22 @@
 
 use cubecl::prelude::*;
 
+use crate::gpu::primitives::bits::{NONE, bit_length, excess, low_bits};
 use crate::gpu::primitives::team::Teams;
 
-/// The most elements that a bin may end up with, as they are ranked by comparing all pairs.
-pub const BIN_LIMIT: u32 = 16;
+/// Units whose slots form a block, which stays with them in all but the widest steps of a merge.
+pub const BLOCK_UNITS: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TileShape {
-    /// Slots: a power of two up to 2^14, so that a position and a count share 32 bits.
+    /// Slots: a power of two, and at least a block.
     pub size: u32,
-    /// Slots that a unit holds.
+    /// Slots that a unit holds: 8, 16 or 32. More take fewer steps in all, and fewer finish sooner.
     pub items: u32,
-    /// Bins that a unit sums. An odd number keeps neighbouring units on different banks.
-    pub bins: u32,
-    /// 32-bit words in a key.
-    pub key_words: u32,
-    pub rows: TileRows,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TileRows {
-    /// One row, whose elements bring their own indices.
-    Indexed,
-    /// One row. An element's index is its column, here and below.
-    Single,
-    /// Several rows, one after another.
-    Consecutive,
-    /// Several rows, column by column.
-    Interleaved,
+    /// Whether elements bring their own indices. Otherwise an element's index is its column.
+    pub indexed: bool,
+    /// Whether the tile holds several rows, staged in shared memory, or one, loaded into registers.
+    pub staged: bool,
 }
 
 impl TileShape {
@@ -37,92 +25,90 @@ impl TileShape {
         self.size / self.items
     }
 
-    pub fn indexed(self) -> bool {
-        self.rows == TileRows::Indexed
+    pub fn item_bits(self) -> u32 {
+        self.items.ilog2()
     }
 
-    pub fn all_bins(self) -> u32 {
-        self.units() * self.bins
+    pub fn block(self) -> u32 {
+        BLOCK_UNITS * self.items
     }
 
-    /// Words that order an element: those of its key, then its index.
-    pub fn pair_words(self) -> u32 {
-        self.key_words + 1
+    /// A mask of all of a unit's items.
+    pub fn all_items(self) -> u32 {
+        u32::MAX >> (32 - self.items)
     }
 
-    /// The bins, and later the elements, with spare words for empty slots and reads past the last bin.
-    pub fn words(self) -> usize {
-        let planes = self.pair_words() + u32::from(self.indexed());
-        self.all_bins().max(planes * self.size) as usize + 4
+    /// [`padded`], for a constant.
+    pub fn padded(self, slot: u32) -> usize {
+        (slot + (slot >> self.item_bits()) + if self.staged { slot >> 10 } else { 0 }) as usize
     }
 
-    /// The least and the greatest of each word, for each bin that can be over the limit.
-    pub fn range_words(self) -> usize {
-        (2 * self.pair_words() * self.size / BIN_LIMIT) as usize
+    /// The length of the arrays of elements.
+    pub fn elements(self) -> usize {
+        if self.staged { self.padded(self.size) } else { self.size as usize }
     }
 
-    pub fn shared_bytes(self) -> usize {
-        let collectives = Teams::whole_cube(self.units()).collective_bytes(16 * self.key_words as usize + 8);
-        4 * (self.words() + self.range_words()) + collectives
+    pub fn shared_bytes(self, key_width: usize) -> usize {
+        self.padded(self.size) * 4
+            + self.elements() * (key_width + if self.indexed { 4 } else { 0 })
+            + Teams::whole_cube(self.units()).collective_bytes(4 * key_width + 12)
     }
 }
 
-/// Division of numbers below 2^15 by one below 2^15, as a multiplication.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Divisor {
-    pub value: u32,
-    reciprocal: u32,
-}
-
+/// Where a slot lies in shared memory. The gaps spread a unit's items, and the rows of a staged
+/// tile, over the banks. For slots with no bit in common, it is the sum of their places.
 #[cube]
-impl Divisor {
-    pub fn new(value: u32) -> Divisor {
-        Divisor { value, reciprocal: 0x8000_0000u32 / value }
-    }
-
-    pub fn div_mod(&self, dividend: u32) -> (u32, u32) {
-        let quotient = u32::mul_hi(2 * dividend + 1, self.reciprocal);
-        (quotient, dividend - quotient * self.value)
-    }
+pub fn padded(slot: u32, #[comptime] shape: TileShape) -> usize {
+    let place = slot + (slot >> comptime!(shape.item_bits()));
+    if comptime!(shape.staged) { (place + (slot >> 10)) as usize } else { place as usize }
 }
 
-/// The rows in a tile. Unit `u` takes slots `u`, `u + units`, and so on.
+/// The rows of a tile.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub struct Extent {
-    pub rows: Divisor,
-    pub len: Divisor,
-    /// Slots in use.
-    pub count: u32,
+    /// Elements in a row. The rest of its slots are padding.
+    pub len: u32,
+    /// A row has `2^levels` slots, and at least 2.
+    pub levels: u32,
+    /// The first units, which load the elements.
+    pub loaders: u32,
 }
 
 #[cube]
 impl Extent {
-    pub fn new(rows: u32, len: u32) -> Extent {
-        Extent { rows: Divisor::new(rows), len: Divisor::new(len), count: rows * len }
+    /// One row at the start of the tile.
+    pub fn single(len: u32, #[comptime] shape: TileShape) -> Extent {
+        let levels = max(bit_length::<u32>(len - 1), comptime!(shape.item_bits()));
+        let blocks = (len - 1) / comptime!(shape.block()) + 1;
+        Extent { len, levels, loaders: min(blocks * BLOCK_UNITS, (1u32 << levels) / comptime!(shape.items)) }
     }
 
-    /// The row and the column of a slot.
-    pub fn locate(&self, slot: u32, #[comptime] shape: TileShape) -> (u32, u32) {
-        match comptime!(shape.rows) {
-            TileRows::Indexed => (0u32.runtime(), slot),
-            TileRows::Single => (0u32.runtime(), slot),
-            TileRows::Consecutive => self.len.div_mod(slot),
-            TileRows::Interleaved => {
-                let (column, row) = self.rows.div_mod(slot);
-                (row, column)
-            }
+    /// Takes a slot's column out of it.
+    pub fn mask(&self) -> u32 {
+        (1u32 << self.levels) - 1
+    }
+
+    /// Whether this unit's block holds an element. Other blocks cost next to nothing.
+    pub fn is_live(&self, #[comptime] shape: TileShape) -> bool {
+        let block = UNIT_POS_X - UNIT_POS_X % BLOCK_UNITS;
+        block < self.loaders && (block * comptime!(shape.items)) & self.mask() < self.len
+    }
+
+    /// The mask of this unit's consecutive slots whose column is below `end`.
+    pub fn slots_before(&self, end: u32, #[comptime] shape: TileShape) -> u32 {
+        let slots = low_bits(excess(end, (UNIT_POS_X * comptime!(shape.items)) & self.mask()));
+        // Short rows repeat within the unit.
+        let repeat = if comptime!(shape.staged) { NONE / low_bits(self.mask() + 1) } else { u32::cast_from(UNIT_POS_X < self.loaders) };
+        (slots * repeat) & comptime!(shape.all_items())
+    }
+
+    /// The column of the element that this unit takes as `item`. Past the row for padding.
+    pub fn column(&self, #[comptime] item: u32, #[comptime] shape: TileShape) -> u32 {
+        if comptime!(shape.staged) {
+            (UNIT_POS_X * comptime!(shape.items) + item) & self.mask()
+        } else {
+            UNIT_POS_X + item * self.loaders
         }
     }
-
-    /// As [`Self::locate`] for this unit's `item`, which is the last element if its slot is empty.
-    pub fn source(&self, #[comptime] item: u32, #[comptime] shape: TileShape) -> (u32, u32) {
-        self.locate(min(own_slot(item, shape), self.count - 1), shape)
-    }
-}
-
-#[cube]
-pub fn own_slot(#[comptime] item: u32, #[comptime] shape: TileShape) -> u32 {
-    UNIT_POS_X + comptime!(item * shape.units())
 }

@@ -32,7 +32,7 @@ pub(super) fn choose(gpu: &Gpu, source: &Source, segments: &Segments, ordering: 
     let (keys, table) = (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
     launch!(gpu, segments.count, plan.sample_tile.units(), choose_splitters(
         values.arg(), source.indices().arg(), source.matrix.layout.arg(), segments.arg(values),
-        keys.arg(), table.arg(), ordering.arg(), plan.fan_out as u32, seed(),
+        keys.arg(), table.arg(), ordering.arg(), plan.fan_out as u32, seed(), gpu.tuning.repair_rounds,
         source.indices.is_some(), plan.sample_tile, [values.word(), values.key()],
     ));
     Buckets { keys, table }
@@ -49,11 +49,12 @@ fn choose_splitters<E: Int, K: Int>(
     keying: Keying,
     fan_out: u32,
     seed: u32,
+    repair_rounds: u32,
     #[comptime] indexed: bool,
     #[comptime] shape: TileShape,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
-    let units = comptime!(shape.units());
+    let (units, samples) = (comptime!(shape.units()), comptime!(shape.size));
     if CUBE_POS >= segments.count {
         terminate!();
     }
@@ -68,25 +69,22 @@ fn choose_splitters<E: Int, K: Int>(
         terminate!();
     }
 
-    let samples = min(segment.len, comptime!(shape.size));
-    let extent = Extent::new(1u32, samples);
+    let mut tile = Tile::<K>::new(shape);
     let mut items = Items::<K>::new(shape);
+    let extent = Extent::single(samples.runtime(), shape);
     #[unroll]
     for item in 0..comptime!(shape.items) {
-        let (_, sample) = extent.source(item, shape);
-        let column = segment.start + sample_position(sample, samples, segment.len, seed);
+        let column = segment.start + sample_position(extent.column(item, shape), samples, segment.len, seed);
         let at = rows.at(segment.row, column);
         items.bits[item as usize] = K::cast_from(values[at]);
         items.indices[item as usize] = if indexed { indices[at] } else { column };
     }
-    let tile = Tile::sort::<K>(&items, &keying, extent, shape);
+    tile.sort(&items, &keying, extent, repair_rounds);
 
-    for number in range_stepped(UNIT_POS_X, samples, units) {
-        let sample = tile.ranked::<K>(number);
-        for bucket in sample.place * fan_out / samples..(sample.place + 1) * fan_out / samples {
-            keys[first + bucket as usize] = sample.key;
-            table[INDEX_PLANE * plane + first + bucket as usize] = sample.index;
-        }
+    for bucket in range_stepped(UNIT_POS_X, fan_out, units) {
+        let (bits, index) = tile.get((bucket + 1) * samples / fan_out - 1, extent);
+        keys[first + bucket as usize] = keying.key::<K>(bits);
+        table[INDEX_PLANE * plane + first + bucket as usize] = index;
     }
 }
 

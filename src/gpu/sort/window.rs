@@ -1,0 +1,140 @@
+//! Squeezes a tile's (key, index) pairs into as few bits as their range allows, and cuts 32-bit
+//! windows from them. Digits that do not vary within the tile never reach the network.
+
+use cubecl::prelude::*;
+
+use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess};
+use crate::gpu::primitives::key::Keying;
+use crate::gpu::primitives::team::{Teams, team_min};
+use crate::order::Class;
+
+/// The extremes of the pairs that one unit has seen.
+#[derive(CubeType)]
+pub struct Extremes<K: Int> {
+    least_key: K,
+    greatest_key: K,
+    /// For floats, the smallest magnitude that is not zero, less one.
+    gap: K,
+    least_index: u32,
+    greatest_index: u32,
+}
+
+#[cube]
+impl<K: Int> Extremes<K> {
+    pub fn new() -> Extremes<K> {
+        Extremes::<K> {
+            least_key: all_ones::<K>(),
+            greatest_key: K::new(0),
+            gap: all_ones::<K>(),
+            least_index: NONE,
+            greatest_index: 0u32,
+        }
+    }
+
+    pub fn see_key(&mut self, keying: &Keying, bits: K, key: K) {
+        self.least_key = min(self.least_key, key);
+        self.greatest_key = max(self.greatest_key, key);
+        if comptime!(keying.format.nan_key().is_some()) {
+            self.gap = min(self.gap, keying.magnitude::<K>(bits) - K::new(1));
+        }
+    }
+
+    pub fn see_index(&mut self, index: u32) {
+        self.least_index = min(self.least_index, index);
+        self.greatest_index = max(self.greatest_index, index);
+    }
+
+    /// Combines the extremes of all units. The whole cube must call it.
+    pub fn squeeze(&self, keying: &Keying, #[comptime] units: u32, #[comptime] indexed: bool) -> Squeeze<K> {
+        let cube = comptime!(Teams::whole_cube(units));
+        let mut keys = Vector::<K, Const<4>>::new(self.gap);
+        keys.insert(0usize, self.least_key);
+        keys.insert(1usize, !self.greatest_key);
+        let keys = team_min::<K, Const<4>>(keys, cube);
+
+        let zero = constant::<K>(comptime!(keying.format.sign()));
+        let infinity = comptime!(match keying.format.class {
+            Class::Float { infinity } => infinity,
+            _ => 0,
+        });
+        let gap = min(keys.extract(2usize), constant::<K>(infinity));
+        let mut squeeze = Squeeze::<K> {
+            gap_start: zero - gap,
+            gap_end: zero + gap,
+            key_base: K::new(0),
+            key_bits: 0u32,
+            index_base: 0u32,
+            index_bits: 0u32,
+            has_gap: comptime!(infinity != 0),
+        };
+        squeeze.key_base = squeeze.key(keys.extract(0usize));
+        squeeze.key_bits = bit_length::<K>(squeeze.key(!keys.extract(1usize)));
+        if indexed {
+            let mut indices = Vector::<u32, Const<2>>::new(self.least_index);
+            indices.insert(1usize, !self.greatest_index);
+            let indices = team_min::<u32, Const<2>>(indices, cube);
+            squeeze.index_base = indices.extract(0usize);
+            squeeze.index_bits = bit_length::<u32>(!indices.extract(1usize) - squeeze.index_base);
+        }
+        squeeze
+    }
+}
+
+/// An order-preserving map from a tile's pairs to `key_bits + index_bits` bits.
+///
+/// Floats of both signs leave most exponents around zero unused, so that gap is closed.
+#[derive(CubeType)]
+pub struct Squeeze<K: Int> {
+    gap_start: K,
+    gap_end: K,
+    key_base: K,
+    key_bits: u32,
+    index_base: u32,
+    index_bits: u32,
+    #[cube(comptime)]
+    has_gap: bool,
+}
+
+#[cube]
+impl<K: Int> Squeeze<K> {
+    fn key(&self, key: K) -> K {
+        if comptime!(self.has_gap) {
+            key - min(max(key, self.gap_start), self.gap_end) - self.key_base
+        } else {
+            key - self.key_base
+        }
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.key_bits + self.index_bits
+    }
+
+    /// The window that starts `skip` bits into the squeezed pair, with `skip <= bits()`.
+    pub fn window(&self, skip: u32) -> Window<K> {
+        let width = K::size_bits().comptime();
+        let key_left = excess(self.key_bits, skip);
+        let index_left = self.index_bits - excess(skip, self.key_bits);
+        Window::<K> {
+            key_factor: select(key_left == 0, K::new(0), K::new(1) << K::cast_from(comptime!(width as u32) - max(key_left, 1u32))),
+            index_factor: select(index_left == 0 || key_left >= 32, 0u32, 1u32 << (32 - max(index_left, 1u32))),
+            index_shift: key_left & 31,
+        }
+    }
+
+    pub fn key_part(&self, window: &Window<K>, key: K) -> u32 {
+        let width = K::size_bits().comptime();
+        u32::cast_from((self.key(key) * window.key_factor) >> constant::<K>(comptime!(width as u64 - 32)))
+    }
+
+    pub fn index_part(&self, window: &Window<K>, index: u32) -> u32 {
+        ((index - self.index_base) * window.index_factor) >> window.index_shift
+    }
+}
+
+/// Left shifts as factors, which can also be 0 for a part that lies outside the window.
+#[derive(CubeType)]
+pub struct Window<K: Int> {
+    key_factor: K,
+    index_factor: u32,
+    index_shift: u32,
+}
