@@ -71,6 +71,19 @@ def generate(pattern, dtype, shape, dim, device):
     return values.to(dtype).contiguous()
 
 
+def top_p_mask(logits, p, dim):
+    ranked, order = logits.sort(dim=dim, descending=True)
+    mass = ranked.softmax(dim)
+    kept = mass.cumsum(dim) - mass < p
+    return kept.scatter(dim, order, kept)
+
+
+def backward(x, op):
+    x = x.detach().requires_grad_()
+    values = op(x).values
+    return torch.autograd.grad(values, x, torch.ones_like(values))
+
+
 def workload(row, device):
     """A row's inputs, and the PyTorch call on them."""
     op, shape = row["op"], [int(length) for length in row["shape"].split("x")]
@@ -92,12 +105,17 @@ def workload(row, device):
         seeds = data([k])
         inputs = [seeds, data(shape), seeds[torch.randint(k, shape, device=device)]]
         return inputs, lambda *ids: torch.unique(torch.cat(ids), return_inverse=True)
+    quartiles = torch.tensor([0.25, 0.75], device=device)
     return [data(shape, dim)], {
         "sort": lambda x: torch.sort(x, dim=dim, stable=True),
         "sort_values": lambda x: torch.sort(x, dim=dim, stable=True),
         "argsort": lambda x: torch.argsort(x, dim=dim, stable=True),
         "topk": lambda x: torch.topk(x, k, dim),
         "max_with_index": lambda x: torch.max(x, dim),
+        "top_p": lambda x: top_p_mask(x, 0.9, dim),
+        "quantile": lambda x: torch.quantile(x, quartiles, dim),
+        "sort_backward": lambda x: backward(x, lambda x: torch.sort(x, dim=dim, stable=True)),
+        "topk_backward": lambda x: backward(x, lambda x: torch.topk(x, k, dim)),
         "mode": lambda x: torch.mode(x, dim),
         "median": lambda x: torch.median(x, dim),
         "kthvalue": lambda x: torch.kthvalue(x, k, dim),

@@ -11,6 +11,7 @@ mod cpu;
 mod error;
 #[cfg(feature = "cube")]
 mod gpu;
+mod mass;
 mod op;
 mod order;
 #[cfg(feature = "ndarray")]

@@ -28,6 +28,11 @@ pub(crate) enum Op {
     Pick { dim: usize, rule: Rule, keep: Keep },
     /// `[values, indices] -> [x]`: zeros, with each value at its index. Indices of a row differ.
     Unpick { dim: usize },
+    /// `[logits] -> [mask]`: the shortest descending prefix that leaves out at most `spare_share`,
+    /// in units of 2^-32, of the [mass](crate::mass).
+    TopP { dim: usize, spare_share: u32 },
+    /// `[starts, ends, shares] -> [result]`, all f32 or all f64, and of one shape.
+    Lerp,
     /// `[m, u, v] -> [result]`, with `m` already broadcast.
     Addr { beta: Factor, alpha: Factor },
     /// `[pivots] -> [permutation, status]`

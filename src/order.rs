@@ -62,12 +62,17 @@ impl Format {
         }
     }
 
+    /// The bits of +inf, or 0 for a format without it.
+    pub fn infinity(self) -> u64 {
+        match self.class {
+            Class::Float { infinity } => infinity,
+            _ => 0,
+        }
+    }
+
     /// The bits of 1.0: the exponent field holds its bias, which is all but its top bit.
     pub fn float_one(self) -> u64 {
-        match self.class {
-            Class::Float { infinity } => infinity & (infinity >> 1),
-            _ => 1,
-        }
+        self.infinity() & (self.infinity() >> 1)
     }
 
     /// The largest value of an integer format.

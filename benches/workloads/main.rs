@@ -86,11 +86,24 @@ fn main() -> Result<()> {
             let workload = Workload { data: data.clone(), ..workload.clone() };
             let mut report = |variant: &str, timing: timing::Timing| {
                 let Workload { op, shape, dim, k, dtype, data, .. } = &workload;
-                let (us, first_call_ms) = (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
-                output.serialize(Line { op, shape, dim: *dim, k: *k, dtype, data, device: backend, variant, us, first_call_ms })?;
+                let (us, first_call_ms) =
+                    (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
+                output.serialize(Line {
+                    op,
+                    shape,
+                    dim: *dim,
+                    k: *k,
+                    dtype,
+                    data,
+                    device: backend,
+                    variant,
+                    us,
+                    first_call_ms,
+                })?;
                 Ok(output.flush()?)
             };
-            run(&arguments, &workload, &device, &mut report).with_context(|| format!("{workload:?}"))?;
+            run(&arguments, &workload, &device, &mut report)
+                .with_context(|| format!("{workload:?}"))?;
         }
     }
     Ok(())
@@ -105,7 +118,10 @@ fn run(
     let dtype = workload.dtype(device)?;
     let variants = ops::variants(workload, arguments.stock);
     if variants.is_empty() || !device.supports_dtype(dtype) {
-        eprintln!("skipped {} {} {}: not available on this device", workload.op, workload.shape, workload.dtype);
+        eprintln!(
+            "skipped {} {} {}: not available on this device",
+            workload.op, workload.shape, workload.dtype
+        );
         return Ok(());
     }
     let inputs = ops::inputs(workload, dtype);
@@ -115,7 +131,13 @@ fn run(
     drop(turn);
     for variant in variants {
         if arguments.once {
-            force_tuning(arguments.tuning.first().map(|changes| serde_json::from_str(changes)).transpose()?);
+            force_tuning(
+                arguments
+                    .tuning
+                    .first()
+                    .map(|changes| serde_json::from_str(changes))
+                    .transpose()?,
+            );
             (variant.call)(workload, &rotation[0]).iter().for_each(|output| drop(output.data()));
             continue;
         }
@@ -123,13 +145,18 @@ fn run(
         let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours");
         for tuning in [None].into_iter().chain(tunings.map(Some)) {
             force_tuning(tuning.map(|changes| serde_json::from_str(changes)).transpose()?);
-            let (timing, outputs) = timing::time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
+            let (timing, outputs) =
+                timing::time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
             let turn = timing::take_turn()?;
             let outputs: Vec<_> = outputs.into_iter().map(|output| output.data()).collect();
             drop(turn);
             for (got, want) in outputs.iter().zip(want.iter().flatten()) {
                 let want = want.clone().convert_dtype(got.dtype());
-                ensure!(got.as_bytes() == want.as_bytes(), "the result of {} is wrong", variant.name);
+                ensure!(
+                    got.as_bytes() == want.as_bytes(),
+                    "the result of {} is wrong",
+                    variant.name
+                );
             }
             report(tuning.map_or(variant.name, String::as_str), timing)?;
         }
@@ -138,8 +165,14 @@ fn run(
 }
 
 /// The result on Flex, or for Flex itself that of the reference, which has no bf16.
-fn expected(workload: &Workload, variant: &ops::Variant, inputs: &[TensorData], device: &Device) -> Vec<TensorData> {
-    let oracle = devices::open(if *device == Device::flex() { "ndarray" } else { "flex" }).expect("built in");
+fn expected(
+    workload: &Workload,
+    variant: &ops::Variant,
+    inputs: &[TensorData],
+    device: &Device,
+) -> Vec<TensorData> {
+    let oracle = devices::open(if *device == Device::flex() { "ndarray" } else { "flex" })
+        .expect("built in");
     let upload = |data: &TensorData| {
         let dtype = match data.dtype() {
             DType::Bool(_) => oracle.settings().bool_dtype.into(),

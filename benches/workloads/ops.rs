@@ -18,9 +18,18 @@ pub struct Any(DispatchTensor);
 macro_rules! with_kind {
     ($dtype:expr, $K:ident => $body:expr) => {
         match $dtype {
-            dtype if dtype.is_float() => { type $K = Float; $body }
-            dtype if dtype.is_bool() => { type $K = Bool; $body }
-            _ => { type $K = Int; $body }
+            dtype if dtype.is_float() => {
+                type $K = Float;
+                $body
+            }
+            dtype if dtype.is_bool() => {
+                type $K = Bool;
+                $body
+            }
+            _ => {
+                type $K = Int;
+                $body
+            }
         }
     };
 }
@@ -55,18 +64,27 @@ fn pair<K: Basic>((values, indices): (Tensor<3, K>, Tensor<3, Int>)) -> Vec<Any>
 pub fn inputs(workload: &Workload, dtype: DType) -> Vec<TensorData> {
     let dims @ [batch, rows, columns] = workload.dims();
     let data = |shape: &[usize], dim, seed| generate(&workload.data, dtype, shape, dim, seed);
-    let below = |bound: usize, len| generate(&format!("ids:{bound}"), DType::I64, &[len], 0, 3).try_into_vec::<i64>().unwrap();
+    let below = |bound: usize, len| {
+        generate(&format!("ids:{bound}"), DType::I64, &[len], 0, 3).try_into_vec::<i64>().unwrap()
+    };
     let pivots = |batch, count, rows| {
-        TensorData::new(below(rows, batch * count).into_iter().map(|pivot| pivot as i32 + 1).collect(), [batch, count])
+        TensorData::new(
+            below(rows, batch * count).into_iter().map(|pivot| pivot as i32 + 1).collect(),
+            [batch, count],
+        )
     };
     match workload.op.as_str() {
-        "addr" | "addr_beta0" => vec![data(&[rows, columns], 1, 0), data(&[rows], 0, 1), data(&[columns], 0, 2)],
+        "addr" | "addr_beta0" => {
+            vec![data(&[rows, columns], 1, 0), data(&[rows], 0, 1), data(&[columns], 0, 2)]
+        }
         "lu_unpack" => vec![data(&dims, 2, 0), pivots(batch, rows.min(columns), rows)],
-        "pivots" => vec![pivots(rows, columns, columns)],
         "unique_compact" => {
             let (seeds, size) = (data(&[workload.k()], 0, 1), dtype.size());
             let drawn = below(workload.k(), columns).into_iter();
-            let dst = drawn.flat_map(|at| &seeds.as_bytes()[at as usize * size..][..size]).copied().collect();
+            let dst = drawn
+                .flat_map(|at| &seeds.as_bytes()[at as usize * size..][..size])
+                .copied()
+                .collect();
             vec![data(&[columns], 0, 0), TensorData::from_bytes_vec(dst, [columns], dtype), seeds]
         }
         _ => vec![data(&dims, workload.axis(), 0)],
@@ -98,20 +116,38 @@ pub fn variants(workload: &Workload, stock: bool) -> Vec<Variant> {
         "sort" => &[("ours", along!(|w, x, dim| pair(x.sort_stable_with_indices(dim, Ascending))))],
         "sort_values" => &[("ours", along!(|w, x, dim| vec![any(x.sort_stable(dim, Ascending))]))],
         "argsort" => &[("ours", along!(|w, x, dim| vec![any(x.argsort_stable(dim, Ascending))]))],
-        "topk" => &[("ours", along!(|w, x, dim| pair(x.topk_stable_with_indices(w.k(), dim, Descending))))],
-        "max_with_index" => &[("ours", along!(|w, x, dim| pair(x.topk_stable_with_indices(1, dim, Descending))))],
+        "topk" => &[(
+            "ours",
+            along!(|w, x, dim| pair(x.topk_stable_with_indices(w.k(), dim, Descending))),
+        )],
+        "max_with_index" => {
+            &[("ours", along!(|w, x, dim| pair(x.topk_stable_with_indices(1, dim, Descending))))]
+        }
         "mode" => &[("ours", along!(|w, x, dim| pair(x.mode_with_indices(dim))))],
         "median" => &[("ours", along!(|w, x, dim| pair(x.median_stable_with_indices(dim))))],
         "kthvalue" => &[("ours", along!(|w, x, dim| pair(x.kthvalue_with_indices(w.k(), dim))))],
+        "top_p" => &[("ours", |w, inputs| {
+            vec![any(inputs[0].get::<3, Float>().top_p_mask(0.9, w.axis()))]
+        })],
+        "quantile" => &[("ours", |w, inputs| {
+            vec![any(inputs[0].get::<3, Float>().quantile(
+                &[0.25, 0.75],
+                w.axis(),
+                Interpolation::Linear,
+            ))]
+        })],
+        "sort_backward" => {
+            &[("ours", |w, inputs| backward(inputs, |x| x.sort_stable(w.axis(), Ascending)))]
+        }
+        "topk_backward" => &[("ours", |w, inputs| {
+            backward(inputs, |x| x.topk_stable(w.k(), w.axis(), Descending))
+        })],
         "addr" => &[("ours", |_, inputs| addr(inputs, 0.9))],
         "addr_beta0" => &[("ours", |_, inputs| addr(inputs, 0.0))],
         "lu_unpack" => &[
             ("ours", |_, inputs| factors(unpack(inputs).into_padded().value)),
             ("checked", |_, inputs| factors(unpack(inputs).wait().unwrap())),
         ],
-        "pivots" => &[("ours", |w, inputs| {
-            vec![any(inputs[0].get::<2, Int>().pivots_to_permutation_deferred(w.dims()[2]).into_padded().value)]
-        })],
         "unique_compact" => &[
             ("ours", |_, inputs| compact(inputs, IdOrder::FirstSeen)),
             ("ascending", |_, inputs| compact(inputs, IdOrder::Ascending)),
@@ -119,7 +155,11 @@ pub fn variants(workload: &Workload, stock: bool) -> Vec<Variant> {
         _ => &[],
     };
     let ours = ours.iter().map(|&(name, call)| Variant { name, call, checked: true });
-    let theirs = stock_call(workload).filter(|_| stock).map(|call| Variant { name: "stock", call, checked: false });
+    let theirs = stock_call(workload).filter(|_| stock).map(|call| Variant {
+        name: "stock",
+        call,
+        checked: false,
+    });
     ours.chain(theirs).collect()
 }
 
@@ -128,21 +168,36 @@ fn stock_call(workload: &Workload) -> Option<Call> {
     const LARGEST_K: usize = 16;
     let float = ["f32", "bf16", "f16", "f64"].contains(&workload.dtype.as_str());
     Some(match workload.op.as_str() {
-        "sort" if float => |w, inputs| pair(inputs[0].get::<3, Float>().sort_with_indices(w.axis())),
+        "sort" if float => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().sort_with_indices(w.axis()))
+        }
         "sort" => |w, inputs| pair(inputs[0].get::<3, Int>().sort_with_indices(w.axis())),
         "topk" if float && workload.k() <= LARGEST_K => {
             |w, inputs| pair(inputs[0].get::<3, Float>().topk_with_indices(w.k(), w.axis()))
         }
-        "max_with_index" if float => |w, inputs| pair(inputs[0].get::<3, Float>().max_dim_with_indices(w.axis())),
-        "median" if float => |w, inputs| pair(inputs[0].get::<3, Float>().median_with_indices(w.axis())),
-        "addr" if float => |_, inputs| vec![any(inputs[0].get::<2, Float>() * 0.9 + stock_outer(inputs))],
+        "max_with_index" if float => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().max_dim_with_indices(w.axis()))
+        }
+        "median" if float => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().median_with_indices(w.axis()))
+        }
+        "addr" if float => {
+            |_, inputs| vec![any(inputs[0].get::<2, Float>() * 0.9 + stock_outer(inputs))]
+        }
         "addr_beta0" if float => |_, inputs| vec![any(stock_outer(inputs))],
         _ => return None,
     })
 }
 
 fn stock_outer(inputs: &[Any]) -> Tensor<2> {
-    (inputs[1].get::<1, Float>() * 0.1).unsqueeze_dim::<2>(1) * inputs[2].get::<1, Float>().unsqueeze_dim(0)
+    (inputs[1].get::<1, Float>() * 0.1).unsqueeze_dim::<2>(1)
+        * inputs[2].get::<1, Float>().unsqueeze_dim(0)
+}
+
+/// The forward and the backward pass, from a gradient of ones.
+fn backward(inputs: &[Any], op: impl Fn(Tensor<3>) -> Tensor<3>) -> Vec<Any> {
+    let x = Tensor::<3>::from_inner(inputs[0].get()).require_grad();
+    vec![any(x.grad(&op(x.clone()).backward()).expect("a gradient"))]
 }
 
 fn addr(inputs: &[Any], beta: f64) -> Vec<Any> {

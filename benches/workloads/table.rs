@@ -27,7 +27,8 @@ pub fn read(path: Option<&Path>) -> Result<Vec<Workload>> {
 impl Workload {
     /// The shape, with leading 1s up to rank 3.
     pub fn dims(&self) -> [usize; 3] {
-        let mut lens = self.shape.rsplit('x').map(|len| len.parse().expect("a shape such as 64x1000"));
+        let mut lens =
+            self.shape.rsplit('x').map(|len| len.parse().expect("a shape such as 64x1000"));
         let [c, b, a] = [(); 3].map(|()| lens.next().unwrap_or(1));
         [a, b, c]
     }

@@ -32,11 +32,17 @@ pub fn take_turn() -> Result<File> {
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
     let copies = if single { 1 } else { ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES) };
-    (0..copies).map(|_| inputs.iter().map(|data| Any::upload(data.clone(), device)).collect()).collect()
+    (0..copies)
+        .map(|_| inputs.iter().map(|data| Any::upload(data.clone(), device)).collect())
+        .collect()
 }
 
 /// The median time of a call, and the last call's outputs.
-pub fn time(device: &Device, rotation: &[Vec<Any>], call: impl Fn(&[Any]) -> Vec<Any>) -> Result<(Timing, Vec<Any>)> {
+pub fn time(
+    device: &Device,
+    rotation: &[Vec<Any>],
+    call: impl Fn(&[Any]) -> Vec<Any>,
+) -> Result<(Timing, Vec<Any>)> {
     let mut outputs = Vec::new();
     let mut batch = |calls: usize| {
         device.sync()?;

@@ -45,19 +45,26 @@ pub fn read_mnist(folder: &Path) -> Result<(Images, Images)> {
     let images = |set: &str| {
         let (count, pixels) = read_idx(folder, &format!("{set}-images"), 3)?;
         let (label_count, labels) = read_idx(folder, &format!("{set}-labels"), 1)?;
-        ensure!(count == label_count, "the {set} files have {count} images but {label_count} labels");
+        ensure!(
+            count == label_count,
+            "the {set} files have {count} images but {label_count} labels"
+        );
         Ok(Images { pixels, labels })
     };
     let (train, test) = (images("train")?, images("t10k")?);
     let (train_width, test_width) = (train.width(), test.width());
-    ensure!(train_width == test_width, "training images have {train_width} pixels, and test images {test_width}");
+    ensure!(
+        train_width == test_width,
+        "training images have {train_width} pixels, and test images {test_width}"
+    );
     Ok((train, test))
 }
 
 /// The length of the first dim of an IDX file of bytes, and its bytes.
 fn read_idx(folder: &Path, stem: &str, rank: u8) -> Result<(usize, Vec<u8>)> {
     // Unpacking the original archives leaves a dot in place of the dash.
-    let names = [("-", ""), ("-", ".gz"), (".", ""), (".", ".gz")].map(|(mark, end)| format!("{stem}{mark}idx{rank}-ubyte{end}"));
+    let names = [("-", ""), ("-", ".gz"), (".", ""), (".", ".gz")]
+        .map(|(mark, end)| format!("{stem}{mark}idx{rank}-ubyte{end}"));
     let Some(path) = names.iter().map(|name| folder.join(name)).find(|path| path.is_file()) else {
         bail!("{} has neither {} nor {}", folder.display(), names[0], names[1]);
     };
@@ -68,10 +75,18 @@ fn read_idx(folder: &Path, stem: &str, rank: u8) -> Result<(usize, Vec<u8>)> {
             GzDecoder::new(&packed[..]).read_to_end(&mut bytes)?;
         }
         let header = 4 + 4 * usize::from(rank);
-        ensure!(bytes.len() >= header && bytes[..4] == [0, 0, 8, rank], "not an IDX file of bytes with {rank} dims");
-        let dims: Vec<_> = bytes[4..header].as_chunks().0.iter().map(|&len| u32::from_be_bytes(len)).collect();
-        let (stated, found) = (dims.iter().map(|&len| u128::from(len)).product::<u128>(), bytes.len() - header);
-        ensure!(stated == found as u128, "its shape {dims:?} needs {stated} bytes, and it has {found}");
+        ensure!(
+            bytes.len() >= header && bytes[..4] == [0, 0, 8, rank],
+            "not an IDX file of bytes with {rank} dims"
+        );
+        let dims: Vec<_> =
+            bytes[4..header].as_chunks().0.iter().map(|&len| u32::from_be_bytes(len)).collect();
+        let (stated, found) =
+            (dims.iter().map(|&len| u128::from(len)).product::<u128>(), bytes.len() - header);
+        ensure!(
+            stated == found as u128,
+            "its shape {dims:?} needs {stated} bytes, and it has {found}"
+        );
         ensure!(found > 0, "it is empty");
         Ok((dims[0] as usize, bytes.split_off(header)))
     };

@@ -43,7 +43,11 @@ fn main() -> Result<()> {
     };
     ensure!((1..=train.len()).contains(&k), "-k must be from 1 to {}", train.len());
     let (backend, device) = devices::choose(device.as_deref())?;
-    println!("{} training and {} test images, {k} neighbours, on {backend}", train.len(), test.len());
+    println!(
+        "{} training and {} test images, {k} neighbours, on {backend}",
+        train.len(),
+        test.len()
+    );
 
     let ours: Vote = &|distances, labels| {
         let (_, nearest) = distances.topk_stable_with_indices(k, 1, Order::Ascending);
@@ -68,7 +72,13 @@ fn labels_of(nearest: Tensor<2, Int>, labels: Tensor<1, Int>) -> Tensor<2, Int> 
 }
 
 /// The number of right predictions, and the time once the kernels are compiled.
-fn classify(name: &str, train: &Images, test: &Images, device: &Device, vote: Vote) -> Result<(usize, Duration)> {
+fn classify(
+    name: &str,
+    train: &Images,
+    test: &Images,
+    device: &Device,
+    vote: Vote,
+) -> Result<(usize, Duration)> {
     let (known, labels) = train.to_tensors(device);
     let (queries, _) = test.to_tensors(device);
     // A query's own norm adds the same to all its distances, so it is left out.
@@ -79,8 +89,10 @@ fn classify(name: &str, train: &Images, test: &Images, device: &Device, vote: Vo
         vote(distances, labels.clone()).try_into_vec_as::<i64>()
     };
 
-    let style = ProgressStyle::with_template("{msg:>14}: {wide_bar} {pos}/{len} images, {eta} left")?;
-    let progress = ProgressBar::new(test.len() as u64).with_style(style).with_message(name.to_owned());
+    let style =
+        ProgressStyle::with_template("{msg:>14}: {wide_bar} {pos}/{len} images, {eta} left")?;
+    let progress =
+        ProgressBar::new(test.len() as u64).with_style(style).with_message(name.to_owned());
     progress.tick();
     predict(0)?;
     predict((test.len() - 1) / BATCH * BATCH)?;
@@ -92,6 +104,7 @@ fn classify(name: &str, train: &Images, test: &Images, device: &Device, vote: Vo
     }
     let time = started.elapsed();
     progress.finish_and_clear();
-    let correct = predictions.iter().zip(&test.labels).filter(|&(&guess, &label)| guess == i64::from(label));
+    let correct =
+        predictions.iter().zip(&test.labels).filter(|&(&guess, &label)| guess == i64::from(label));
     Ok((correct.count(), time))
 }

@@ -16,7 +16,9 @@ impl ExtraOps for Flex {
         }
         let inputs: Vec<_> = tensors.iter().map(input).collect();
         let results = cpu::run(&op, &outputs, &inputs).into_iter().zip(outputs);
-        let tensor = |(bytes, spec): (_, Spec)| FlexTensor::new(bytes, Layout::contiguous(spec.shape), spec.dtype);
+        let tensor = |(bytes, spec): (_, Spec)| {
+            FlexTensor::new(bytes, Layout::contiguous(spec.shape), spec.dtype)
+        };
         Operands::new(results.map(tensor).collect())
     }
 }

@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-use burn_fusion::custom::{CustomOpIr, HandleContainer, Operation, OperationIr, StreamId, TensorIr};
+use burn_fusion::custom::{
+    CustomOpIr, HandleContainer, Operation, OperationIr, StreamId, TensorIr,
+};
 use burn_fusion::{ExecutionError, Fusion, FusionBackend, FusionHandle};
 
 use super::operands::Operand;
@@ -17,7 +19,10 @@ struct Queued<B> {
 }
 
 impl<B: FusionBackend + ExtraOps> Operation<B::FusionRuntime> for Queued<B> {
-    fn execute(&self, handles: &mut HandleContainer<FusionHandle<B::FusionRuntime>>) -> Result<(), ExecutionError> {
+    fn execute(
+        &self,
+        handles: &mut HandleContainer<FusionHandle<B::FusionRuntime>>,
+    ) -> Result<(), ExecutionError> {
         let inputs = self.ir.inputs.iter().map(|ir| match ir.dtype {
             dtype if dtype.is_float() => Operand::Float(handles.get_float_tensor::<B>(ir)),
             dtype if dtype.is_bool() => Operand::Bool(handles.get_bool_tensor::<B>(ir)),
@@ -41,7 +46,8 @@ impl<B: FusionBackend + ExtraOps> ExtraOps for Fusion<B> {
     fn run(op: Op, outputs: Vec<Spec>, inputs: Operands<Self>) -> Operands<Self> {
         let inputs = inputs.into_vec();
         let client = inputs[0].client.clone();
-        let output = |spec: Spec| TensorIr::uninit(client.create_empty_handle(), spec.shape, spec.dtype);
+        let output =
+            |spec: Spec| TensorIr::uninit(client.create_empty_handle(), spec.shape, spec.dtype);
         let ir = CustomOpIr {
             id: "burn_extra_ops".into(),
             inputs: inputs.into_iter().map(|tensor| tensor.into_ir()).collect(),

@@ -14,6 +14,7 @@ pub(super) enum Gradient<B: ExtraOps> {
     Picked { dim: usize, indices: IntTensor<B>, input: Shape },
     Addr { u: FloatTensor<B>, v: FloatTensor<B>, beta: f64, alpha: f64 },
     Triangle { upper: bool, input: Shape },
+    Lerp { shares: FloatTensor<B> },
 }
 
 impl<B: ExtraOps> Gradient<B> {
@@ -30,6 +31,7 @@ impl<B: ExtraOps> Gradient<B> {
                 beta: beta.float(),
                 alpha: alpha.float(),
             })],
+            (Op::Lerp, _) => vec![Some(Self::Lerp { shares: floats[2].clone() })],
             (Op::LuUnpack, _) => {
                 let triangle = |upper| Some(Self::Triangle { upper, input: input.clone() });
                 vec![None, triangle(false), triangle(true)]
@@ -53,6 +55,11 @@ impl<B: ExtraOps> Gradient<B> {
                 1 => contract::<B>(grad, v.clone(), 1, *alpha),
                 _ => contract::<B>(grad, u.clone(), 0, *alpha),
             },
+            // The shares are constants.
+            Self::Lerp { shares } => {
+                let to_ends = B::float_mul(grad.clone(), shares.clone());
+                if input == 0 { B::float_sub(grad, to_ends) } else { to_ends }
+            }
             Self::Triangle { upper, input } => triangle::<B>(grad, *upper, input.clone()),
         }
     }
@@ -63,7 +70,12 @@ fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {
 }
 
 /// `scale * matrix · vector` over `dim`. A matmul could round the factors to tf32.
-fn contract<B: ExtraOps>(matrix: FloatTensor<B>, vector: FloatTensor<B>, dim: usize, scale: f64) -> FloatTensor<B> {
+fn contract<B: ExtraOps>(
+    matrix: FloatTensor<B>,
+    vector: FloatTensor<B>,
+    dim: usize,
+    scale: f64,
+) -> FloatTensor<B> {
     let mut dims: [usize; 2] = matrix.shape().dims();
     let result = Shape::new([std::mem::replace(&mut dims[1 - dim], 1)]);
     if matrix.shape().num_elements() == 0 {

@@ -55,7 +55,8 @@ pub(crate) fn missing_feature(device: &DispatchDevice) -> Option<&'static str> {
         _ => {
             let name = format!("{device:?}").to_lowercase();
             let features = ["`autodiff`", "`flex`", "`ndarray`", "`cuda`", "`rocm`", "`wgpu`"];
-            let named = features.into_iter().find(|feature| name.contains(feature.trim_matches('`')));
+            let named =
+                features.into_iter().find(|feature| name.contains(feature.trim_matches('`')));
             Some(named.unwrap_or("of the same name as Burn's, if there is one"))
         }
     }

@@ -17,7 +17,8 @@ impl ExtraOps for NdArray {
             Operand::Bool(tensor) => read_sync(Self::bool_into_data(tensor)),
         };
         let inputs: Result<Vec<_>, _> = inputs.0.into_iter().map(read).collect();
-        let outputs = crate::reference::run(&op, &outputs, &inputs.expect("NdArray data is on the host"));
+        let outputs =
+            crate::reference::run(&op, &outputs, &inputs.expect("NdArray data is on the host"));
         Operands::new(outputs.into_iter().map(NdArrayTensor::from_data).collect())
     }
 }

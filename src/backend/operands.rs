@@ -39,14 +39,17 @@ where
     }
 
     pub fn into_vec(self) -> Vec<T> {
-        let tensor = |(Operand::<B>::Float(tensor) | Operand::Int(tensor) | Operand::Bool(tensor))| tensor;
+        let tensor =
+            |(Operand::<B>::Float(tensor) | Operand::Int(tensor) | Operand::Bool(tensor))| tensor;
         self.0.into_iter().map(tensor).collect()
     }
 }
 
 impl Operands<Dispatch> {
     fn iter(&self) -> impl Iterator<Item = &DispatchTensor> {
-        self.0.iter().map(|(Operand::Float(tensor) | Operand::Int(tensor) | Operand::Bool(tensor))| tensor)
+        self.0
+            .iter()
+            .map(|(Operand::Float(tensor) | Operand::Int(tensor) | Operand::Bool(tensor))| tensor)
     }
 }
 

@@ -13,9 +13,14 @@ use super::{Input, status};
 use crate::op::IdOrder;
 use crate::order::Format;
 
-pub(super) fn compact<W: Word + Hash>(inputs: &[Input], order: IdOrder, bounds: &[u64]) -> Vec<Bytes> {
+pub(super) fn compact<W: Word + Hash>(
+    inputs: &[Input],
+    order: IdOrder,
+    bounds: &[u64],
+) -> Vec<Bytes> {
     let entries = inputs.par_chunks(3).enumerate();
-    let entries: Vec<_> = entries.map(|(at, ids)| Entry::<W>::new(ids, order, bounds.get(at).copied())).collect();
+    let entries: Vec<_> =
+        entries.map(|(at, ids)| Entry::<W>::new(ids, order, bounds.get(at).copied())).collect();
     let (mut fault, mut before) = (None, 0);
     for (entry, ids) in entries.iter().zip(inputs.chunks(3)) {
         fault = fault.or(entry.fault.map(|position| before + position));
@@ -58,11 +63,14 @@ impl<W: Word + Hash> Entry<W> {
             ids.par_iter().with_min_len(MIN_TASK).map(label).collect::<Vec<_>>()
         };
         let (new_src, new_dst) = (relabel(&src), relabel(&dst));
-        let outside = |&id: &W| bound.is_some_and(|bound| natural(id, format).is_none_or(|id| id >= bound));
-        let missing = |(id, label): (&W, &W)| outside(id) || (label.widen() == 0 && !places.contains_key(id));
+        let outside =
+            |&id: &W| bound.is_some_and(|bound| natural(id, format).is_none_or(|id| id >= bound));
+        let missing =
+            |(id, label): (&W, &W)| outside(id) || (label.widen() == 0 && !places.contains_key(id));
         let known = seeds.len() + src.len();
         let fault = seeds.iter().chain(&*src).position(outside);
-        let fault = fault.or_else(|| dst.iter().zip(&new_dst).position(missing).map(|at| known + at));
+        let fault =
+            fault.or_else(|| dst.iter().zip(&new_dst).position(missing).map(|at| known + at));
 
         let len = unique.len();
         unique.resize(known, W::zeroed());

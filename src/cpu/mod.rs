@@ -2,11 +2,13 @@
 
 mod addr;
 mod compact;
+mod lerp;
 mod lu;
 
 mod parallel;
 mod pick;
 mod rank;
+mod top_p;
 mod view;
 mod word;
 
@@ -28,12 +30,22 @@ pub(crate) struct Input<'a> {
 pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     let first = inputs[0];
     match *op {
-        Op::Pick { dim, rule, keep } => with_word!(first.dtype, pick::pick(first, dim, rule, keep, specs)),
-        Op::Unpick { dim } => vec![with_word!(first.dtype, pick::unpick(first, inputs[1], dim, &specs[0]))],
+        Op::Pick { dim, rule, keep } => {
+            with_word!(first.dtype, pick::pick(first, dim, rule, keep, specs))
+        }
+        Op::Unpick { dim } => {
+            vec![with_word!(first.dtype, pick::unpick(first, inputs[1], dim, &specs[0]))]
+        }
+        Op::TopP { dim, spare_share } => {
+            vec![top_p::top_p_mask(first, dim, spare_share, &specs[0])]
+        }
+        Op::Lerp => vec![lerp::lerp([first, inputs[1], inputs[2]])],
         Op::Addr { beta, alpha } => vec![addr::addr([first, inputs[1], inputs[2]], beta, alpha)],
         Op::Permutation => lu::permutation(first, &specs[0]).into(),
         Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
-        Op::Compact { order, ref bounds } => with_word!(first.dtype, compact::compact(inputs, order, bounds)),
+        Op::Compact { order, ref bounds } => {
+            with_word!(first.dtype, compact::compact(inputs, order, bounds))
+        }
         Op::Truncate => unreachable!("a view, which the backend makes"),
     }
 }

@@ -11,7 +11,13 @@ use super::word::{Word, index_bytes};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::Format;
 
-pub(super) fn pick<W: Word>(input: Input, dim: usize, rule: Rule, keep: Keep, specs: &[Spec]) -> Vec<Bytes> {
+pub(super) fn pick<W: Word>(
+    input: Input,
+    dim: usize,
+    rule: Rule,
+    keep: Keep,
+    specs: &[Spec],
+) -> Vec<Bytes> {
     let (rows, k) = (Rows::<W>::new(input, dim), rule.count());
     let mut values = vec![W::zeroed(); if keep.values() { rows.count * k } else { 0 }];
     let mut indices = vec![0; rows.count * k];
@@ -35,7 +41,8 @@ pub(super) fn pick<W: Word>(input: Input, dim: usize, rule: Rule, keep: Keep, sp
             fill(0, &mut indices, value_blocks.next().unwrap_or_default());
         } else {
             let blocks = indices.chunks_mut(block_rows * k);
-            let blocks: Vec<_> = blocks.map(|block| (block, value_blocks.next().unwrap_or_default())).collect();
+            let blocks: Vec<_> =
+                blocks.map(|block| (block, value_blocks.next().unwrap_or_default())).collect();
             let blocks = blocks.into_par_iter().enumerate();
             blocks.for_each(|(block, (indices, values))| fill(block * block_rows, indices, values));
         }

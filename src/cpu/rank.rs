@@ -40,7 +40,10 @@ impl<W: Word> Ranker<W> {
         }
     }
 
-    fn pairing(&self, order: Order) -> impl Fn((usize, &W)) -> W::Pair + Copy + Send + Sync + use<W> {
+    fn pairing(
+        &self,
+        order: Order,
+    ) -> impl Fn((usize, &W)) -> W::Pair + Copy + Send + Sync + use<W> {
         let format = self.format;
         let flip = if order == Order::Descending { W::wrap(u64::MAX).widen() } else { 0 };
         move |(index, &element)| W::pair(key(element, format) ^ flip, index)
@@ -49,7 +52,11 @@ impl<W: Word> Ranker<W> {
     fn load(&mut self, row: &[W], order: Order) {
         let pair = self.pairing(order);
         if self.split {
-            row.par_iter().with_min_len(MIN_TASK).enumerate().map(pair).collect_into_vec(&mut self.pairs);
+            row.par_iter()
+                .with_min_len(MIN_TASK)
+                .enumerate()
+                .map(pair)
+                .collect_into_vec(&mut self.pairs);
         } else {
             self.pairs.clear();
             self.pairs.extend(row.iter().enumerate().map(pair));
@@ -100,7 +107,9 @@ impl<W: Word> Ranker<W> {
         self.load(row, Order::Ascending);
         self.sort();
         let nan = self.format.nan_key();
-        let runs = self.pairs.chunk_by(|&a, &b| W::split(a).0 == W::split(b).0 && Some(W::split(a).0) != nan);
+        let runs = self
+            .pairs
+            .chunk_by(|&a, &b| W::split(a).0 == W::split(b).0 && Some(W::split(a).0) != nan);
         // The last of the longest runs, seen from the end, is the smallest value.
         let longest = runs.rev().max_by_key(|run| run.len());
         W::split(longest.expect("a row has elements")[0]).1

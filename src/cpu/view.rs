@@ -21,7 +21,13 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
         let others = input.shape.iter().enumerate().filter(|&(axis, _)| axis != dim);
         // An empty allocation need not be aligned.
         let data = if input.bytes.is_empty() { &[] } else { bytemuck::cast_slice(input.bytes) };
-        Self { data, input, dim, count: others.map(|(_, len)| len).product(), len: input.shape[dim] }
+        Self {
+            data,
+            input,
+            dim,
+            count: others.map(|(_, len)| len).product(),
+            len: input.shape[dim],
+        }
     }
 
     /// The rows along the last dim.
@@ -50,7 +56,11 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
 }
 
 /// Reorders `[outer, inner, len]`, the order that rows are produced in, to `[outer, len, inner]`.
-pub(super) fn restore_dim<T: bytemuck::Pod + Send + Sync>(rows: Vec<T>, shape: &[usize], dim: usize) -> Vec<T> {
+pub(super) fn restore_dim<T: bytemuck::Pod + Send + Sync>(
+    rows: Vec<T>,
+    shape: &[usize],
+    dim: usize,
+) -> Vec<T> {
     /// Lines written together, so that each cache line of `rows` is fetched once.
     const LINES: usize = 16;
     let (len, inner) = (shape[dim], shape[dim + 1..].iter().product::<usize>());

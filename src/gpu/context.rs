@@ -63,7 +63,12 @@ pub(super) fn word(width: usize) -> ElemType {
 impl Gpu {
     pub fn new(tensor: &CubeTensor) -> Self {
         let tuning = Tuning::for_device(&tensor.client);
-        Self { client: tensor.client.clone(), device: tensor.device.clone(), tuning, longest: Cell::new(0) }
+        Self {
+            client: tensor.client.clone(),
+            device: tensor.device.clone(),
+            tuning,
+            longest: Cell::new(0),
+        }
     }
 
     /// A dense tensor. Burn's usual constructors pad rows on CUDA.
@@ -87,7 +92,13 @@ impl Gpu {
     }
 
     fn tensor(&self, handle: Handle, spec: &Spec) -> CubeTensor {
-        CubeTensor::new_contiguous(self.client.clone(), self.device.clone(), spec.shape.clone(), handle, spec.dtype)
+        CubeTensor::new_contiguous(
+            self.client.clone(),
+            self.device.clone(),
+            spec.shape.clone(),
+            handle,
+            spec.dtype,
+        )
     }
 
     fn allocate(&self, bytes: usize) -> Handle {

@@ -37,10 +37,21 @@ impl Gpu {
         let row_bits = bits(count).min(5.max(block_bits.saturating_sub(bits(len))));
         let column_blocks = len.div_ceil(1 << (block_bits - row_bits));
         let cubes = count.div_ceil(1 << row_bits) * column_blocks;
-        launch!(self, cubes, units, transpose(
-            from.buffer.arg(), to.buffer.arg(), from.layout.arg(), to.layout.arg(),
-            row_bits, column_blocks, block_bits, [from.buffer.word(), from.buffer.key()],
-        ));
+        launch!(
+            self,
+            cubes,
+            units,
+            transpose(
+                from.buffer.arg(),
+                to.buffer.arg(),
+                from.layout.arg(),
+                to.layout.arg(),
+                row_bits,
+                column_blocks,
+                block_bits,
+                [from.buffer.word(), from.buffer.key()],
+            )
+        );
     }
 }
 
@@ -48,7 +59,8 @@ impl Gpu {
 fn fill(words: &mut [u32], len: usize, value: u32) {
     #[unroll]
     for item in 0..ITEMS {
-        let at = CUBE_POS * (CUBE_DIM_X * ITEMS) as usize + (item * CUBE_DIM_X + UNIT_POS_X) as usize;
+        let at =
+            CUBE_POS * (CUBE_DIM_X * ITEMS) as usize + (item * CUBE_DIM_X + UNIT_POS_X) as usize;
         if at < len {
             words[at] = value;
         }

@@ -26,7 +26,8 @@ impl Layout {
 
     /// The rows of a dense tensor.
     pub fn of_shape(shape: &[usize], dim: usize) -> Self {
-        let strides: Vec<usize> = (1..=shape.len()).map(|from| shape[from..].iter().product()).collect();
+        let strides: Vec<usize> =
+            (1..=shape.len()).map(|from| shape[from..].iter().product()).collect();
         Self::of(shape, &strides, dim).expect("dense dims merge on either side of `dim`")
     }
 
@@ -37,7 +38,9 @@ impl Layout {
         let mut used: usize = 0;
         for axis in (0..shape.len()).rev().filter(|&axis| axis != dim && shape[axis] != 1) {
             match used.checked_sub(1).map(|last| &mut axes[last]) {
-                Some((size, stride)) if *size * *stride == strides[axis] || *size == 0 => *size *= shape[axis],
+                Some((size, stride)) if *size * *stride == strides[axis] || *size == 0 => {
+                    *size *= shape[axis]
+                }
                 _ => {
                     *axes.get_mut(used)? = (shape[axis], strides[axis]);
                     used += 1;
@@ -67,7 +70,16 @@ impl Layout {
 
     pub fn arg(&self) -> RowsLaunch {
         let Self { count, len, stride, pitch, group, group_pitch } = *self;
-        RowsLaunch::new(count, len as u32, stride, pitch, group, group_pitch, self.is_plain(), self.is_interleaved())
+        RowsLaunch::new(
+            count,
+            len as u32,
+            stride,
+            pitch,
+            group,
+            group_pitch,
+            self.is_plain(),
+            self.is_interleaved(),
+        )
     }
 }
 

@@ -11,6 +11,7 @@ mod compact;
 mod context;
 mod copy;
 mod layout;
+mod lerp;
 mod linalg;
 mod mode;
 mod narrow;
@@ -35,6 +36,10 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
     match *op {
         Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs.remove(0), dim, rule, keep, specs),
         Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
+        Op::TopP { dim, spare_share } => {
+            vec![select::top_p_mask(&gpu, inputs.remove(0), dim, spare_share, &specs[0])]
+        }
+        Op::Lerp => vec![lerp::lerp(&gpu, take(inputs), &specs[0])],
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),

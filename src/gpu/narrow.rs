@@ -16,7 +16,12 @@ impl Gpu {
             return stored;
         }
         let (wide, units) = (self.scratch(2 * stored.len, 4), self.plain_units());
-        launch!(self, stored.len.div_ceil(units), units, widen(stored.arg(), wide.arg(), stored.len));
+        launch!(
+            self,
+            stored.len.div_ceil(units),
+            units,
+            widen(stored.arg(), wide.arg(), stored.len)
+        );
         wide
     }
 
@@ -30,7 +35,12 @@ impl Gpu {
             return self.view(&filled.handle, 0, spec);
         }
         let (packed, units) = (self.scratch(filled.len.div_ceil(2), 4), self.plain_units());
-        launch!(self, packed.len.div_ceil(units), units, pack(filled.arg(), packed.arg(), filled.len));
+        launch!(
+            self,
+            packed.len.div_ceil(units),
+            units,
+            pack(filled.arg(), packed.arg(), filled.len)
+        );
         self.view(&packed.handle, 0, spec)
     }
 }

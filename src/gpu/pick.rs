@@ -10,21 +10,35 @@ use super::{mode, select};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::Format;
 
-pub(super) fn pick(gpu: &Gpu, x: CubeTensor, dim: usize, rule: Rule, keep: Keep, specs: &[Spec]) -> Vec<CubeTensor> {
+pub(super) fn pick(
+    gpu: &Gpu,
+    x: CubeTensor,
+    dim: usize,
+    rule: Rule,
+    keep: Keep,
+    specs: &[Spec],
+) -> Vec<CubeTensor> {
     let format = Format::of(x.dtype);
     let input = gpu.rows(x, dim);
     let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
     let (values, indices) = keep.split(buffers.clone());
     let output = Output::new(values, indices, Layout::of_shape(&specs[0].shape, dim));
     match rule {
-        Rule::First { order, by_index, .. } => select::first(gpu, input, format, order, by_index, &output),
+        Rule::First { order, by_index, .. } => {
+            select::first(gpu, input, format, order, by_index, &output)
+        }
         Rule::Nth(nth) => select::nth(gpu, input, format, nth, &output),
         Rule::Mode => mode::mode(gpu, input, format, &output),
     }
     buffers.into_iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer, spec)).collect()
 }
 
-pub(super) fn unpick(gpu: &Gpu, [values, indices]: [CubeTensor; 2], dim: usize, spec: &Spec) -> CubeTensor {
+pub(super) fn unpick(
+    gpu: &Gpu,
+    [values, indices]: [CubeTensor; 2],
+    dim: usize,
+    spec: &Spec,
+) -> CubeTensor {
     let (values, indices) = (gpu.rows(values, dim), gpu.rows(indices, dim));
     let (target, layout) = (gpu.output(spec), Layout::of_shape(&spec.shape, dim));
     let Layout { count, len, .. } = values.layout;
@@ -33,11 +47,21 @@ pub(super) fn unpick(gpu: &Gpu, [values, indices]: [CubeTensor; 2], dim: usize, 
     }
     let units = gpu.plain_units();
     let minor = if layout.is_interleaved() { count } else { len.max(1) };
-    launch!(gpu, (count * len).div_ceil(units), units, permute(
-        values.buffer.arg(), indices.buffer.arg(), target.arg(),
-        values.layout.arg(), indices.layout.arg(), layout.arg(),
-        minor, [target.word(), indices.buffer.word()],
-    ));
+    launch!(
+        gpu,
+        (count * len).div_ceil(units),
+        units,
+        permute(
+            values.buffer.arg(),
+            indices.buffer.arg(),
+            target.arg(),
+            values.layout.arg(),
+            indices.layout.arg(),
+            layout.arg(),
+            minor,
+            [target.word(), indices.buffer.word()],
+        )
+    );
     gpu.finish(target, spec)
 }
 
@@ -55,8 +79,11 @@ fn permute<E: Int, I: Int>(
 ) {
     if ABSOLUTE_POS < value_rows.count * value_rows.len as usize {
         let (major, within) = minor.div_mod(ABSOLUTE_POS);
-        let (row, column) =
-            if comptime!(target_rows.interleaved) { (within, major as u32) } else { (major, within as u32) };
+        let (row, column) = if comptime!(target_rows.interleaved) {
+            (within, major as u32)
+        } else {
+            (major, within as u32)
+        };
         let index = u32::cast_from(indices[index_rows.at(row, column)]);
         target[target_rows.at(row, index)] = values[value_rows.at(row, column)];
     }

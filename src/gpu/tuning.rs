@@ -48,6 +48,9 @@ pub struct Tuning {
     pub counting_team_units: usize,
     /// Keys that a unit of a selecting team holds in registers.
     pub team_items: usize,
+    /// The same two for top-p.
+    pub weighing_units: usize,
+    pub weighing_items: usize,
     /// The longest of many rows that one team takes even if it must read it again, from the cache.
     pub reread_row: usize,
     /// The largest k that a team puts in order by counting.
@@ -93,6 +96,8 @@ impl Default for Tuning {
             team_units: 512,
             counting_team_units: 128,
             team_items: 32,
+            weighing_units: 1024,
+            weighing_items: 16,
             reread_row: 32768,
             counted_k: 128,
             filtered_elements: 1 << 24,

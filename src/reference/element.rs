@@ -80,7 +80,9 @@ impl Element {
     /// The one order: NaNs are equal and last, and the two zeros are equal.
     pub fn compare(self, other: Self) -> Ordering {
         match (self.number, other.number) {
-            (Number::Float(a), Number::Float(b)) => a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan())),
+            (Number::Float(a), Number::Float(b)) => {
+                a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
+            }
             _ => self.as_integer().cmp(&other.as_integer()),
         }
     }
@@ -93,10 +95,12 @@ pub(super) fn decode(data: &TensorData) -> Array {
         bytes[..stored.len()].copy_from_slice(stored);
         Element::from_bits(u64::from_le_bytes(bytes), dtype)
     });
-    Array::from_shape_vec(data.shape().as_slice(), elements.collect()).expect("data fills its shape")
+    Array::from_shape_vec(data.shape().as_slice(), elements.collect())
+        .expect("data fills its shape")
 }
 
 pub(super) fn encode(array: &Array, dtype: DType) -> TensorData {
-    let bytes = array.iter().flat_map(|element| element.bits.to_le_bytes().into_iter().take(dtype.size()));
+    let bytes =
+        array.iter().flat_map(|element| element.bits.to_le_bytes().into_iter().take(dtype.size()));
     TensorData::from_bytes_vec(bytes.collect(), array.shape().to_vec(), dtype)
 }

@@ -7,7 +7,14 @@ use super::element::Element;
 use super::{Array, status};
 use crate::op::Factor;
 
-pub(super) fn addr(m: &Array, u: &Array, v: &Array, beta: Factor, alpha: Factor, dtype: DType) -> Array {
+pub(super) fn addr(
+    m: &Array,
+    u: &Array,
+    v: &Array,
+    beta: Factor,
+    alpha: Factor,
+    dtype: DType,
+) -> Array {
     Array::from_shape_fn(m.shape(), |at| {
         let (m, u, v) = (m[&at], u[at[0]], v[at[1]]);
         if dtype.is_float() {

@@ -5,6 +5,7 @@ mod compact;
 mod element;
 mod linalg;
 mod pick;
+mod sampling;
 
 use burn::tensor::TensorData;
 use ndarray::ArrayD;
@@ -25,7 +26,11 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
             kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
         }
         Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape)],
-        Op::Addr { beta, alpha } => vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)],
+        Op::TopP { dim, spare_share } => vec![sampling::top_p_mask(&inputs[0], dim, spare_share)],
+        Op::Lerp => vec![sampling::lerp(&inputs[0], &inputs[1], &inputs[2], dtype)],
+        Op::Addr { beta, alpha } => {
+            vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)]
+        }
         Op::Permutation => linalg::permutation(&inputs[0], shape[shape.len() - 1]).into(),
         Op::LuUnpack => linalg::lu_unpack(&inputs[0], &inputs[1], dtype).into(),
         Op::Compact { order, ref bounds } => compact::compact(&inputs, order, bounds),

@@ -52,7 +52,7 @@ fn choose(row: ArrayView1<Element>, rule: Rule) -> Vec<usize> {
     }
 }
 
-fn argsort(row: ArrayView1<Element>, order: Order) -> Vec<usize> {
+pub(super) fn argsort(row: ArrayView1<Element>, order: Order) -> Vec<usize> {
     let mut indices: Vec<usize> = (0..row.len()).collect();
     indices.sort_by(|&a, &b| match order {
         Order::Ascending => row[a].compare(row[b]),

@@ -73,12 +73,24 @@ pub trait AddrBoolOps {
     /// # Panics
     ///
     /// If `self` does not broadcast, or the dtypes or devices differ.
-    fn addr(self, u: Tensor<1, Bool>, v: Tensor<1, Bool>, beta: bool, alpha: bool) -> Tensor<2, Bool>;
+    fn addr(
+        self,
+        u: Tensor<1, Bool>,
+        v: Tensor<1, Bool>,
+        beta: bool,
+        alpha: bool,
+    ) -> Tensor<2, Bool>;
 }
 
 impl<const D: usize> AddrBoolOps for Tensor<D, Bool> {
     #[track_caller]
-    fn addr(self, u: Tensor<1, Bool>, v: Tensor<1, Bool>, beta: bool, alpha: bool) -> Tensor<2, Bool> {
+    fn addr(
+        self,
+        u: Tensor<1, Bool>,
+        v: Tensor<1, Bool>,
+        beta: bool,
+        alpha: bool,
+    ) -> Tensor<2, Bool> {
         let (beta, alpha) = (Factor::Int(beta.into()), Factor::Int(alpha.into()));
         addr(Call::new("addr", &self), self, u, v, beta, alpha)
     }

@@ -9,6 +9,9 @@ use crate::backend::{ExtraOps, Operands, missing_feature};
 use crate::op::{Op, Spec};
 use crate::order::Format;
 
+/// Positions within a row are 32-bit, with the largest values kept free as markers and for padding.
+const MAX_ROW_LEN: usize = u32::MAX as usize - (1 << 20);
+
 pub(super) struct Call {
     name: &'static str,
     device: Device,
@@ -62,22 +65,45 @@ impl Call {
     pub fn require_room(&self, dtype: DType, largest: usize) {
         self.require(
             largest as u64 <= Format::of(dtype).max_integer(),
-            format_args!("the int dtype {dtype:?} cannot hold {largest}, the largest possible index or count"),
+            format_args!(
+                "the int dtype {dtype:?} cannot hold {largest}, the largest possible index or count"
+            ),
         );
     }
 
     #[track_caller]
-    pub fn input<const D: usize, K: Basic>(&mut self, tensor: Tensor<D, K>) {
+    pub fn require_plain<const D: usize, K: Basic>(&self, tensor: &Tensor<D, K>) {
         self.require(
             !matches!(tensor.dtype(), DType::QFloat(_)),
             format_args!("quantized tensors are not supported: dequantize first"),
         );
+    }
+
+    #[track_caller]
+    pub fn require_same_device<const D: usize, K: Basic>(&self, tensor: &Tensor<D, K>) {
+        let device = tensor.device();
+        self.require(
+            device == self.device,
+            format_args!("tensors are on different devices, {:?} and {device:?}", self.device),
+        );
+    }
+
+    /// As [`Self::dim`], for a dim whose rows the kernels are to address.
+    #[track_caller]
+    pub fn row_dim(&self, dim: impl AsIndex, dims: &[usize]) -> usize {
+        let dim = self.dim(dim, dims.len());
+        self.require(
+            dims[dim] <= MAX_ROW_LEN,
+            format_args!("dim {dim} of shape {dims:?} is longer than {MAX_ROW_LEN}"),
+        );
+        dim
+    }
+
+    #[track_caller]
+    pub fn input<const D: usize, K: Basic>(&mut self, tensor: Tensor<D, K>) {
+        self.require_plain(&tensor);
         if !self.inputs.is_empty() {
-            let device = tensor.device();
-            self.require(
-                device == self.device,
-                format_args!("tensors are on different devices, {:?} and {device:?}", self.device),
-            );
+            self.require_same_device(&tensor);
         }
         self.inputs.push(tensor.into_dispatch());
     }

@@ -155,7 +155,11 @@ impl Compacted {
 }
 
 #[track_caller]
-fn compact(name: &'static str, entries: Vec<[Ids; 3]>, options: CompactOptions) -> Deferred<Vec<Compacted>> {
+fn compact(
+    name: &'static str,
+    entries: Vec<[Ids; 3]>,
+    options: CompactOptions,
+) -> Deferred<Vec<Compacted>> {
     let CompactOptions { order, node_counts } = options;
     let (padded, status) = match entries.is_empty() {
         true => (Vec::new(), Tensor::full([1], NO_FAULT, (&Device::default(), STATUS_DTYPE))),
@@ -164,13 +168,20 @@ fn compact(name: &'static str, entries: Vec<[Ids; 3]>, options: CompactOptions) 
     Deferred {
         padded,
         status,
-        trim: |entries, lens| entries.into_iter().zip(lens).map(|(entry, &len)| entry.trim(len)).collect(),
+        trim: |entries, lens| {
+            entries.into_iter().zip(lens).map(|(entry, &len)| entry.trim(len)).collect()
+        },
         blame: Box::new(move |at| blame(entries, node_counts, at)),
     }
 }
 
 #[track_caller]
-fn run(name: &'static str, entries: &[[Ids; 3]], order: IdOrder, bounds: Option<&[u64]>) -> (Vec<Compacted>, Ids) {
+fn run(
+    name: &'static str,
+    entries: &[[Ids; 3]],
+    order: IdOrder,
+    bounds: Option<&[u64]>,
+) -> (Vec<Compacted>, Ids) {
     let mut call = Call::new(name, &entries[0][0]);
     if let Some(bounds) = bounds {
         call.require(
@@ -189,7 +200,10 @@ fn run(name: &'static str, entries: &[[Ids; 3]], order: IdOrder, bounds: Option<
         specs.extend([seeds + src, src, dst].map(|len| Spec::new([len], dtype)));
         elements += seeds + src + dst;
         for ids in entry {
-            call.require(ids.dtype() == dtype, format_args!("dtypes {dtype:?} and {:?} differ", ids.dtype()));
+            call.require(
+                ids.dtype() == dtype,
+                format_args!("dtypes {dtype:?} and {:?} differ", ids.dtype()),
+            );
             call.input(ids.clone());
         }
     }

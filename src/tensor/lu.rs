@@ -76,17 +76,26 @@ pub trait LuOps<const D: usize>: Sized {
     ///
     /// If the shapes do not match, the devices differ, or the factors are quantized.
     #[track_caller]
-    fn lu_unpack<const D1: usize>(self, pivots: Tensor<D1, Int>) -> Result<(Self, Self, Self), Error> {
+    fn lu_unpack<const D1: usize>(
+        self,
+        pivots: Tensor<D1, Int>,
+    ) -> Result<(Self, Self, Self), Error> {
         self.lu_unpack_deferred(pivots).wait()
     }
 
     /// [`lu_unpack`](Self::lu_unpack) without the wait: see [`Deferred`].
-    fn lu_unpack_deferred<const D1: usize>(self, pivots: Tensor<D1, Int>) -> Deferred<(Self, Self, Self)>;
+    fn lu_unpack_deferred<const D1: usize>(
+        self,
+        pivots: Tensor<D1, Int>,
+    ) -> Deferred<(Self, Self, Self)>;
 }
 
 impl<const D: usize> LuOps<D> for Tensor<D> {
     #[track_caller]
-    fn lu_unpack_deferred<const D1: usize>(self, pivots: Tensor<D1, Int>) -> Deferred<(Self, Self, Self)> {
+    fn lu_unpack_deferred<const D1: usize>(
+        self,
+        pivots: Tensor<D1, Int>,
+    ) -> Deferred<(Self, Self, Self)> {
         let mut call = Call::new("lu_unpack", &self);
         let dims = self.dims();
         let &[ref batch @ .., m, n] = &dims[..] else {
@@ -96,7 +105,10 @@ impl<const D: usize> LuOps<D> for Tensor<D> {
         let expected = [batch, &[k]].concat();
         call.require(
             pivots.dims()[..] == expected,
-            format_args!("factors of shape {dims:?} need pivots of shape {expected:?}, not {:?}", pivots.dims()),
+            format_args!(
+                "factors of shape {dims:?} need pivots of shape {expected:?}, not {:?}",
+                pivots.dims()
+            ),
         );
         let matrix = |rows, cols| Spec::new([batch, &[rows, cols]].concat(), self.dtype());
         let specs = vec![matrix(m, m), matrix(m, k), matrix(k, n), status_spec(&call, &pivots, m)];
@@ -113,7 +125,12 @@ fn status_spec<const D: usize>(call: &Call, pivots: &Tensor<D, Int>, rows: usize
     call.status_spec(0, pivots.shape().num_elements().max(rows))
 }
 
-fn checked<T, const D: usize>(padded: T, status: Tensor<1, Int>, pivots: Tensor<D, Int>, rows: usize) -> Deferred<T> {
+fn checked<T, const D: usize>(
+    padded: T,
+    status: Tensor<1, Int>,
+    pivots: Tensor<D, Int>,
+    rows: usize,
+) -> Deferred<T> {
     let blame = move |at: usize| {
         let count = pivots.dims()[D - 1];
         let (matrix, position) = (at / count, at % count);

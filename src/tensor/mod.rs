@@ -7,6 +7,7 @@ mod deferred;
 mod lu;
 mod mode;
 mod pick;
+mod quantile;
 mod select;
 mod sort;
 
@@ -18,5 +19,6 @@ pub use compact::{
 pub use deferred::{Deferred, Padded};
 pub use lu::{LuOps, PivotOps};
 pub use mode::ModeOps;
+pub use quantile::Interpolation;
 pub use select::{FloatSelectOps, SelectOps};
 pub use sort::SortOps;

@@ -5,9 +5,6 @@ use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
 use super::call::{Call, Outputs};
 use crate::op::{Keep, Op, Rule, Spec};
 
-/// Positions within a row are 32-bit, with the largest value kept free as a marker.
-const MAX_ROW_LEN: usize = u32::MAX as usize - (1 << 20);
-
 pub(super) struct Pick<const D: usize, K: Basic> {
     call: Call,
     tensor: Tensor<D, K>,
@@ -25,12 +22,8 @@ impl<const D: usize, K: Basic> Pick<D, K> {
         rule: impl FnOnce(usize) -> Result<Rule, String>,
     ) -> Self {
         let call = Call::new(name, &tensor);
-        let dim = call.dim(dim, D);
         let dims = tensor.dims();
-        call.require(
-            dims[dim] <= MAX_ROW_LEN,
-            format_args!("dim {dim} of shape {dims:?} is longer than {MAX_ROW_LEN}"),
-        );
+        let dim = call.row_dim(dim, &dims);
         match rule(dims[dim]) {
             Ok(rule) => Self { call, tensor, dim, rule },
             Err(reason) => call.refuse(format_args!("{reason} (dim {dim} of shape {dims:?})")),

@@ -1,9 +1,12 @@
 //! Top-k and order statistics.
 
-use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
+use burn::tensor::{AsIndex, Bool, Int, Tensor, kind::Basic};
 
+use super::call::Call;
 use super::pick::{Pick, last_index};
-use crate::op::{Nans, Nth, Rule};
+use super::quantile::{Interpolation, quantile};
+use crate::mass::spare_share;
+use crate::op::{Nans, Nth, Op, Rule, Spec};
 use crate::order::Order;
 
 /// Selection from Float, Int and Bool tensors, in the crate's one [`Order`].
@@ -34,7 +37,12 @@ pub trait SelectOps<const D: usize>: Sized {
     /// let (_, indices) = x.topk_stable_with_indices(2, 0, Order::Descending);
     /// assert_eq!(indices.into_data(), [1, 0].into());
     /// ```
-    fn topk_stable_with_indices(self, k: usize, dim: impl AsIndex, order: Order) -> (Self, Tensor<D, Int>);
+    fn topk_stable_with_indices(
+        self,
+        k: usize,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, Int>);
 
     /// The elements of [`topk_stable`](Self::topk_stable), in ascending index order. PyTorch:
     /// `torch.topk(x, k, dim, largest, sorted=False).values`.
@@ -57,7 +65,12 @@ pub trait SelectOps<const D: usize>: Sized {
     /// let (_, indices) = x.topk_unsorted_with_indices(2, 0, Order::Descending);
     /// assert_eq!(indices.into_data(), [0, 2].into());
     /// ```
-    fn topk_unsorted_with_indices(self, k: usize, dim: impl AsIndex, order: Order) -> (Self, Tensor<D, Int>);
+    fn topk_unsorted_with_indices(
+        self,
+        k: usize,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, Int>);
 
     /// The `k`-th smallest element, counted from 1. PyTorch:
     /// `torch.kthvalue(x, k, dim, keepdim=True).values`.
@@ -110,7 +123,12 @@ impl<const D: usize, K: Basic> SelectOps<D> for Tensor<D, K> {
     }
 
     #[track_caller]
-    fn topk_stable_with_indices(self, k: usize, dim: impl AsIndex, order: Order) -> (Self, Tensor<D, Int>) {
+    fn topk_stable_with_indices(
+        self,
+        k: usize,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, Int>) {
         Pick::new("topk_stable_with_indices", self, dim, first(k, order, false)).both()
     }
 
@@ -120,7 +138,12 @@ impl<const D: usize, K: Basic> SelectOps<D> for Tensor<D, K> {
     }
 
     #[track_caller]
-    fn topk_unsorted_with_indices(self, k: usize, dim: impl AsIndex, order: Order) -> (Self, Tensor<D, Int>) {
+    fn topk_unsorted_with_indices(
+        self,
+        k: usize,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, Int>) {
         Pick::new("topk_unsorted_with_indices", self, dim, first(k, order, true)).both()
     }
 
@@ -172,6 +195,39 @@ pub trait FloatSelectOps<const D: usize>: Sized {
     /// assert_eq!(x.nanmedian_with_indices(0).1.into_data(), [3].into());
     /// ```
     fn nanmedian_with_indices(self, dim: impl AsIndex) -> (Self, Tensor<D, Int>);
+
+    /// The quantiles `qs` along `dim`, which gets their number as its length. A row with a NaN gives
+    /// NaN. PyTorch: `torch.quantile(x, qs, dim, interpolation=..)`, which puts that dim first.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let x = Tensor::<1>::from_floats([4.0, 1.0, 3.0, 2.0], &Device::flex());
+    /// let quantiles = x.quantile(&[0.5, 1.0], 0, Interpolation::Linear);
+    /// assert_eq!(quantiles.into_data(), [2.5f32, 4.0].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Also if a quantile is outside `0..=1`.
+    fn quantile(self, qs: &[f64], dim: impl AsIndex, interpolation: Interpolation) -> Self;
+
+    /// True for the shortest prefix of the descending stable sort whose softmax mass reaches `p`:
+    /// the tokens that nucleus sampling keeps. PyTorch needs a sort, a softmax, a cumsum and a scatter.
+    ///
+    /// A logit that is 22 or more below the largest has no mass. A dim of length 0 gives an empty mask.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let logits = Tensor::<1>::from_floats([0.1, 0.6, 0.3], &Device::flex()).log();
+    /// assert_eq!(logits.top_p_mask(0.8, 0).into_data(), [false, true, true].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Also if `p` is outside `0..=1`.
+    fn top_p_mask(self, p: f64, dim: impl AsIndex) -> Tensor<D, Bool>;
 }
 
 impl<const D: usize> FloatSelectOps<D> for Tensor<D> {
@@ -183,6 +239,24 @@ impl<const D: usize> FloatSelectOps<D> for Tensor<D> {
     #[track_caller]
     fn nanmedian_with_indices(self, dim: impl AsIndex) -> (Self, Tensor<D, Int>) {
         Pick::new("nanmedian_with_indices", self, dim, middle(Nans::Skip)).both()
+    }
+
+    #[track_caller]
+    fn quantile(self, qs: &[f64], dim: impl AsIndex, interpolation: Interpolation) -> Self {
+        quantile(self, qs, dim, interpolation)
+    }
+
+    #[track_caller]
+    fn top_p_mask(self, p: f64, dim: impl AsIndex) -> Tensor<D, Bool> {
+        let (mut call, dims, device) = (Call::new("top_p_mask", &self), self.dims(), self.device());
+        let dim = call.row_dim(dim, &dims);
+        call.require((0.0..=1.0).contains(&p), format_args!("p = {p} is outside 0..=1"));
+        call.input(self);
+        if p == 0.0 {
+            return Tensor::full(dims, false, &device);
+        }
+        let spec = Spec::new(dims, device.settings().bool_dtype.into());
+        call.run(Op::TopP { dim, spare_share: spare_share(p) }, vec![spec]).take()
     }
 }
 

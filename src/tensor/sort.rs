@@ -2,6 +2,7 @@
 
 use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
 
+use super::call::Call;
 use super::pick::Pick;
 use crate::op::Rule;
 use crate::order::Order;
@@ -46,6 +47,28 @@ pub trait SortOps<const D: usize>: Sized {
     /// assert_eq!(x.argsort_stable(0, Order::Ascending).into_data(), [1, 2, 0].into());
     /// ```
     fn argsort_stable(self, dim: impl AsIndex, order: Order) -> Tensor<D, Int>;
+
+    /// Sorts these keys along `dim`, and moves a `payload` of the same shape with them. PyTorch:
+    /// `torch.sort`, then `payload.gather(dim, indices)`.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let nodes = Tensor::<1, Int>::from_ints([2, 0, 2], &Device::flex());
+    /// let weights = Tensor::<1>::from_floats([0.5, 1.5, 2.5], &Device::flex());
+    /// let (_, weights) = nodes.sort_by_key_stable(weights, 0, Order::Ascending);
+    /// assert_eq!(weights.into_data(), [1.5f32, 0.5, 2.5].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// Also if the shapes or the devices differ.
+    fn sort_by_key_stable<P: Basic>(
+        self,
+        payload: Tensor<D, P>,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, P>);
 }
 
 impl<const D: usize, K: Basic> SortOps<D> for Tensor<D, K> {
@@ -62,6 +85,24 @@ impl<const D: usize, K: Basic> SortOps<D> for Tensor<D, K> {
     #[track_caller]
     fn argsort_stable(self, dim: impl AsIndex, order: Order) -> Tensor<D, Int> {
         Pick::new("argsort_stable", self, dim, whole(order)).indices()
+    }
+
+    #[track_caller]
+    fn sort_by_key_stable<P: Basic>(
+        self,
+        payload: Tensor<D, P>,
+        dim: impl AsIndex,
+        order: Order,
+    ) -> (Self, Tensor<D, P>) {
+        let (call, dims) = (Call::new("sort_by_key_stable", &self), self.dims());
+        call.require_plain(&payload);
+        call.require_same_device(&payload);
+        call.require(
+            payload.dims() == dims,
+            format_args!("keys of shape {dims:?} and a payload of {:?} differ", payload.dims()),
+        );
+        let (keys, indices) = Pick::new("sort_by_key_stable", self, dim, whole(order)).both();
+        (keys, if dims.contains(&0) { payload } else { payload.gather(dim, indices) })
     }
 }
 

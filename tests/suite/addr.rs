@@ -10,19 +10,34 @@ use crate::harness::*;
 use crate::patterns::generate;
 
 pub fn tests() -> Tests {
-    let mut tests = tests![bools, views, broadcasts, beta_zero, alpha_zero, empty, shared_input_is_kept];
-    tests.extend(per_dtype("dtype", &FLOATS, |device, dtype| sizes::<Float>(device, dtype, "normal", 0.9, -0.1)));
-    tests.extend(per_dtype("dtype", &INTS, |device, dtype| sizes::<Int>(device, dtype, "bits", -3.0, 7.0)));
+    let mut tests =
+        tests![bools, views, broadcasts, beta_zero, alpha_zero, empty, shared_input_is_kept];
+    tests.extend(per_dtype("dtype", &FLOATS, |device, dtype| {
+        sizes::<Float>(device, dtype, "normal", 0.9, -0.1)
+    }));
+    tests.extend(per_dtype("dtype", &INTS, |device, dtype| {
+        sizes::<Int>(device, dtype, "bits", -3.0, 7.0)
+    }));
     tests.push(Test::new("large_scalars", large_scalars).needs(DType::I64));
     tests
 }
 
-fn operands<K: Basic>(device: &Device, dtype: DType, pattern: &str, shape: [usize; 2], view: View) -> (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>) {
+fn operands<K: Basic>(
+    device: &Device,
+    dtype: DType,
+    pattern: &str,
+    shape: [usize; 2],
+    view: View,
+) -> (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>) {
     let vector = |len, seed| {
         let view = if matches!(view, View::Expanded(1)) { View::Expanded(0) } else { view };
         view.of([len], |shape| upload(generate(pattern, dtype, shape, 0, seed), device))
     };
-    (view.of(shape, |shape| upload(generate(pattern, dtype, shape, 1, 1), device)), vector(shape[0], 2), vector(shape[1], 3))
+    (
+        view.of(shape, |shape| upload(generate(pattern, dtype, shape, 1, 1), device)),
+        vector(shape[0], 2),
+        vector(shape[1], 3),
+    )
 }
 
 fn check<K: Numeric>((m, u, v): (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>), beta: f64, alpha: f64) {
@@ -42,8 +57,13 @@ fn sizes<K: Numeric>(device: &Device, dtype: DType, pattern: &str, beta: f64, al
 fn bools(device: &Device) {
     for (beta, alpha) in [(false, false), (false, true), (true, false), (true, true)] {
         let (m, u, v) = operands::<Bool>(device, bool_dtype(device), "bits", [9, 16], View::Dense);
-        let want = reference::addr(&[m.to_data(), u.to_data(), v.to_data()], beta.into(), alpha.into());
-        assert_same(&m.addr(u, v, beta, alpha).into_data(), &want, &format!("beta {beta}, alpha {alpha}"));
+        let want =
+            reference::addr(&[m.to_data(), u.to_data(), v.to_data()], beta.into(), alpha.into());
+        assert_same(
+            &m.addr(u, v, beta, alpha).into_data(),
+            &want,
+            &format!("beta {beta}, alpha {alpha}"),
+        );
     }
 }
 
@@ -55,8 +75,14 @@ fn views(device: &Device) {
 
 fn broadcasts(device: &Device) {
     let (u, v) = (|| floats([1.0, 2.0], device), || floats([10.0, 20.0, 30.0], device));
-    assert_eq!(to_floats(floats::<1>([1.0, 2.0, 3.0], device).addr(u(), v(), 1, 1)), [11.0, 22.0, 33.0, 21.0, 42.0, 63.0]);
-    assert_eq!(to_floats(floats::<2>([[1.0], [2.0]], device).addr(u(), v(), 1, 1)), [11.0, 21.0, 31.0, 22.0, 42.0, 62.0]);
+    assert_eq!(
+        to_floats(floats::<1>([1.0, 2.0, 3.0], device).addr(u(), v(), 1, 1)),
+        [11.0, 22.0, 33.0, 21.0, 42.0, 63.0]
+    );
+    assert_eq!(
+        to_floats(floats::<2>([[1.0], [2.0]], device).addr(u(), v(), 1, 1)),
+        [11.0, 21.0, 31.0, 22.0, 42.0, 62.0]
+    );
 }
 
 fn beta_zero(device: &Device) {
@@ -65,7 +91,8 @@ fn beta_zero(device: &Device) {
 }
 
 fn alpha_zero(device: &Device) {
-    let result = floats::<2>([[1.0]], device).addr(floats([f32::NAN], device), floats([1.0], device), 1, 0);
+    let result =
+        floats::<2>([[1.0]], device).addr(floats([f32::NAN], device), floats([1.0], device), 1, 0);
     assert!(to_floats(result)[0].is_nan());
 }
 
@@ -85,5 +112,8 @@ fn shared_input_is_kept(device: &Device) {
 
 fn large_scalars(device: &Device) {
     let one = || Tensor::<1, Int>::ones([1], (device, DType::I64));
-    assert_eq!(to_ints(one().addr(one(), one(), (1i64 << 60) + 1, -(1i64 << 59) - 4)), [(1 << 59) - 3]);
+    assert_eq!(
+        to_ints(one().addr(one(), one(), (1i64 << 60) + 1, -(1i64 << 59) - 4)),
+        [(1 << 59) - 3]
+    );
 }

@@ -11,8 +11,17 @@ use crate::patterns::{PATTERNS, generate};
 
 pub fn tests() -> Tests {
     let mut tests = tests![
-        known_answers, missing_dst, empty_parts, lengths, views, batches, faults_in_a_batch, node_counts,
-        ids_out_of_bounds, without_waiting, outputs_work_in_other_ops,
+        known_answers,
+        missing_dst,
+        empty_parts,
+        lengths,
+        views,
+        batches,
+        faults_in_a_batch,
+        node_counts,
+        ids_out_of_bounds,
+        without_waiting,
+        outputs_work_in_other_ops,
     ];
     tests.extend(per_dtype("dtype", &INTS, dtype));
     let small = Tuning { row_tile: 1024, cubes_per_axis: 7, ..webgpu_limits() };
@@ -27,8 +36,12 @@ pub fn tests() -> Tests {
 
 /// Seeds, `src`, and a `dst` that is drawn from both.
 fn entry(pattern: &str, dtype: DType, [seeds, src, dst]: [usize; 3], seed: u64) -> [TensorData; 3] {
-    let (seeds, src) = (generate(pattern, dtype, &[seeds], 0, seed), generate(pattern, dtype, &[src], 0, seed + 100));
-    let known: Vec<&[u8]> = [&seeds, &src].iter().flat_map(|ids| ids.as_bytes().chunks(dtype.size())).collect();
+    let (seeds, src) = (
+        generate(pattern, dtype, &[seeds], 0, seed),
+        generate(pattern, dtype, &[src], 0, seed + 100),
+    );
+    let known: Vec<&[u8]> =
+        [&seeds, &src].iter().flat_map(|ids| ids.as_bytes().chunks(dtype.size())).collect();
     let drawn = (0..dst).flat_map(|at| known[at * 7919 % known.len()]).copied().collect();
     let dst = TensorData::from_bytes_vec(drawn, [dst], dtype);
     [seeds, src, dst]
@@ -55,13 +68,19 @@ fn check(device: &Device, entries: &[[TensorData; 3]], node_counts: Option<&[u64
     }
 }
 
-fn run(device: &Device, [seeds, src, dst]: [&[i64]; 3], options: impl Into<CompactOptions>) -> Result<[Vec<i64>; 3], Error> {
+fn run(
+    device: &Device,
+    [seeds, src, dst]: [&[i64]; 3],
+    options: impl Into<CompactOptions>,
+) -> Result<[Vec<i64>; 3], Error> {
     let out = unique_compact(ints(src, device), ints(dst, device), ints(seeds, device), options)?;
     Ok([out.unique, out.src, out.dst].map(to_ints))
 }
 
 fn known_answers(device: &Device) {
-    let [unique, src, _] = run(device, [&[1, 3, 5, 2, 6], &[2, 3, 1, 4, 5, 2, 5, 1, 4, 4, 6], &[]], FirstSeen).unwrap();
+    let [unique, src, _] =
+        run(device, [&[1, 3, 5, 2, 6], &[2, 3, 1, 4, 5, 2, 5, 1, 4, 4, 6], &[]], FirstSeen)
+            .unwrap();
     assert_eq!((unique, src), (vec![1, 3, 5, 2, 6, 4], vec![3, 1, 0, 5, 2, 3, 2, 0, 5, 5, 4]));
     let ids: [&[i64]; 3] = [&[], &[0, 3, 3, 5, 2, 7, 2, 8, 4, 9, 2, 3], &[]];
     assert_eq!(run(device, ids, FirstSeen).unwrap()[0], [0, 3, 5, 2, 7, 8, 4, 9]);
@@ -73,7 +92,10 @@ fn known_answers(device: &Device) {
 fn missing_dst(device: &Device) {
     let error = run(device, [&[1], &[2], &[1, 5, 6]], FirstSeen).unwrap_err();
     assert_eq!(error.to_string(), "id 5 at dst[1] of entry 0 is in neither unique_dst nor src");
-    assert_eq!(run(device, [&[], &[], &[-1]], Ascending), Err(Error::MissingId { id: -1, position: 0, entry: 0 }));
+    assert_eq!(
+        run(device, [&[], &[], &[-1]], Ascending),
+        Err(Error::MissingId { id: -1, position: 0, entry: 0 })
+    );
     assert_eq!(run(device, [&[1], &[2], &[2]], FirstSeen).unwrap()[2], [1]);
 }
 
@@ -94,37 +116,73 @@ fn dtype(device: &Device, dtype: DType) {
 }
 
 fn lengths(device: &Device) {
-    for len in [32, 256, 8192, 65_536].into_iter().flat_map(|len| [len - 1, len, len + 1]).chain([300_000]) {
-        check(device, &[entry(&format!("ids:{len}"), DType::I32, [len / 8, len, len / 2], 3)], None);
+    for len in
+        [32, 256, 8192, 65_536].into_iter().flat_map(|len| [len - 1, len, len + 1]).chain([300_000])
+    {
+        check(
+            device,
+            &[entry(&format!("ids:{len}"), DType::I32, [len / 8, len, len / 2], 3)],
+            None,
+        );
     }
 }
 
 fn views(device: &Device) {
     for view in View::all(1) {
-        let ids = |len| view.of::<1, Int>([len], |shape| upload(generate("ids:30", DType::I32, shape, 0, len as u64), device));
+        let ids = |len| {
+            view.of::<1, Int>([len], |shape| {
+                upload(generate("ids:30", DType::I32, shape, 0, len as u64), device)
+            })
+        };
         let (seeds, src) = (ids(5), ids(60));
         let entry = [seeds.to_data(), src.to_data(), src.to_data()];
-        assert_matches(unique_compact(src.clone(), src, seeds, FirstSeen).unwrap(), &entry, FirstSeen);
+        assert_matches(
+            unique_compact(src.clone(), src, seeds, FirstSeen).unwrap(),
+            &entry,
+            FirstSeen,
+        );
     }
 }
 
 fn batches(device: &Device) {
-    let entries: Vec<_> = (0..70).map(|at| entry("ids:5000", DType::I32, [at % 7 + 1, at * at * 37 % 300, at % 5], at as u64)).collect();
+    let entries: Vec<_> = (0..70)
+        .map(|at| {
+            entry("ids:5000", DType::I32, [at % 7 + 1, at * at * 37 % 300, at % 5], at as u64)
+        })
+        .collect();
     check(device, &entries, None);
-    check(device, &[entries[9].clone(), entry("bits", DType::I32, [10, 9000, 10], 1), entries[3].clone()], None);
+    check(
+        device,
+        &[entries[9].clone(), entry("bits", DType::I32, [10, 9000, 10], 1), entries[3].clone()],
+        None,
+    );
 }
 
 fn faults_in_a_batch(device: &Device) {
     let entry = |src, dst| (ints(src, device), ints(dst, device), ints(&[], device));
-    let outputs = unique_compact_batched(vec![entry(&[5, 6], &[]), entry(&[], &[]), entry(&[7], &[])], FirstSeen).unwrap();
-    assert_eq!(Vec::from_iter(outputs.into_iter().map(|out| to_ints(out.unique))), [vec![5, 6], vec![], vec![7]]);
+    let outputs = unique_compact_batched(
+        vec![entry(&[5, 6], &[]), entry(&[], &[]), entry(&[7], &[])],
+        FirstSeen,
+    )
+    .unwrap();
+    assert_eq!(
+        Vec::from_iter(outputs.into_iter().map(|out| to_ints(out.unique))),
+        [vec![5, 6], vec![], vec![7]]
+    );
     // Each entry has its own ids.
-    let error = unique_compact_batched(vec![entry(&[5, 6], &[6]), entry(&[7], &[7, 5]), entry(&[], &[1])], FirstSeen).unwrap_err();
+    let error = unique_compact_batched(
+        vec![entry(&[5, 6], &[6]), entry(&[7], &[7, 5]), entry(&[], &[1])],
+        FirstSeen,
+    )
+    .unwrap_err();
     assert_eq!(error, Error::MissingId { id: 5, position: 1, entry: 1 });
 }
 
 fn node_counts(device: &Device) {
-    let entries = [entry("ids:999", DType::I32, [50, 700, 90], 4), entry("ids:10", DType::I32, [2, 30, 9], 5)];
+    let entries = [
+        entry("ids:999", DType::I32, [50, 700, 90], 4),
+        entry("ids:10", DType::I32, [2, 30, 9], 5),
+    ];
     for counts in [[999, 10], [1 << 30, 11], [u64::MAX, 1 << 32]] {
         check(device, &entries, Some(&counts));
         check(device, &entries[..1], Some(&counts[..1]));
@@ -132,30 +190,59 @@ fn node_counts(device: &Device) {
 }
 
 fn ids_out_of_bounds(device: &Device) {
-    let outside = |id, tensor, position, bound| Err(Error::IdOutOfBounds { id, tensor, position, entry: 0, bound });
+    let outside = |id, tensor, position, bound| {
+        Err(Error::IdOutOfBounds { id, tensor, position, entry: 0, bound })
+    };
     for order in [FirstSeen, Ascending] {
-        assert_eq!(run(device, [&[1, 4], &[2], &[1]], order.with_node_count(4)), outside(4, "unique_dst", 1, 4));
-        assert_eq!(run(device, [&[1], &[2, 2, -1], &[1]], order.with_node_count(4)), outside(-1, "src", 2, 4));
-        assert_eq!(run(device, [&[1], &[2], &[1 << 30]], order.with_node_count(4)), outside(1 << 30, "dst", 0, 4));
-        assert_eq!(run(device, [&[1], &[-5], &[]], order.with_node_count(u64::MAX)), outside(-5, "src", 0, u64::MAX));
-        assert_eq!(run(device, [&[0], &[], &[]], order.with_node_count(0)), outside(0, "unique_dst", 0, 0));
+        assert_eq!(
+            run(device, [&[1, 4], &[2], &[1]], order.with_node_count(4)),
+            outside(4, "unique_dst", 1, 4)
+        );
+        assert_eq!(
+            run(device, [&[1], &[2, 2, -1], &[1]], order.with_node_count(4)),
+            outside(-1, "src", 2, 4)
+        );
+        assert_eq!(
+            run(device, [&[1], &[2], &[1 << 30]], order.with_node_count(4)),
+            outside(1 << 30, "dst", 0, 4)
+        );
+        assert_eq!(
+            run(device, [&[1], &[-5], &[]], order.with_node_count(u64::MAX)),
+            outside(-5, "src", 0, u64::MAX)
+        );
+        assert_eq!(
+            run(device, [&[0], &[], &[]], order.with_node_count(0)),
+            outside(0, "unique_dst", 0, 0)
+        );
         let missing = Error::MissingId { id: 3, position: 0, entry: 0 };
         assert_eq!(run(device, [&[1], &[2], &[3]], order.with_node_count(4)), Err(missing));
     }
 }
 
 fn without_waiting(device: &Device) {
-    let deferred = |dst| unique_compact_deferred(ints(&[9, 4, 9, 1], device), ints(dst, device), ints(&[1], device), Ascending);
+    let deferred = |dst| {
+        unique_compact_deferred(
+            ints(&[9, 4, 9, 1], device),
+            ints(dst, device),
+            ints(&[1], device),
+            Ascending,
+        )
+    };
     assert_eq!(to_ints(pollster::block_on(deferred(&[4]).wait_async()).unwrap().unique), [1, 4, 9]);
     let Padded { value, lens, faulty } = deferred(&[4]).into_padded();
     assert_eq!(lens.dtype(), index_dtype(device));
-    assert_eq!([value.unique, lens, faulty.int()].map(to_ints), [vec![1, 4, 9, 0, 0], vec![3], vec![0]]);
+    assert_eq!(
+        [value.unique, lens, faulty.int()].map(to_ints),
+        [vec![1, 4, 9, 0, 0], vec![3], vec![0]]
+    );
     assert_eq!(to_ints(deferred(&[5]).into_padded().faulty.int()), [1]);
 }
 
 /// The outputs may be views of one buffer, which in-place ops must not confuse.
 fn outputs_work_in_other_ops(device: &Device) {
-    let out = unique_compact(ints(&[9, 4, 9], device), ints(&[4], device), ints(&[1], device), FirstSeen).unwrap();
+    let out =
+        unique_compact(ints(&[9, 4, 9], device), ints(&[4], device), ints(&[1], device), FirstSeen)
+            .unwrap();
     assert_eq!(to_ints(out.unique.clone().select(0, out.src.clone())), [9, 4, 9]);
     assert_eq!(to_ints((out.unique + 1).sum()), [17]);
     assert_eq!((to_ints(out.src * 2), to_ints(out.dst)), (vec![2, 4, 2], vec![2]));

@@ -8,7 +8,19 @@ use serde::Deserialize;
 use crate::harness::*;
 
 pub fn tests() -> Tests {
-    let ops = ["sort", "topk", "kthvalue", "median", "nanmedian", "mode", "addr", "lu_unpack", "unique_compact"];
+    let ops = [
+        "sort",
+        "topk",
+        "kthvalue",
+        "median",
+        "nanmedian",
+        "quantile",
+        "top_p_mask",
+        "mode",
+        "addr",
+        "lu_unpack",
+        "unique_compact",
+    ];
     ops.map(|op| Test::new(op, move |device| check(device, op))).into()
 }
 
@@ -24,6 +36,9 @@ struct Case {
     dim: usize,
     k: usize,
     descending: bool,
+    p: f64,
+    qs: Vec<f64>,
+    interpolation: String,
     beta: f64,
     alpha: f64,
     inputs: Vec<Stored>,
@@ -39,7 +54,8 @@ struct Stored {
 
 impl Stored {
     fn data(&self) -> TensorData {
-        let values = self.values.split_whitespace().map(|value| value.parse::<f32>().expect("a number"));
+        let values =
+            self.values.split_whitespace().map(|value| value.parse::<f32>().expect("a number"));
         TensorData::new(values.collect(), self.shape.clone())
     }
 
@@ -49,14 +65,15 @@ impl Stored {
 }
 
 fn check(device: &Device, op: &str) {
-    let File { cases } = serde_json::from_str(include_str!("../fixtures/peers.json")).expect("valid fixtures");
+    let File { cases } =
+        serde_json::from_str(include_str!("../fixtures/peers.json")).expect("valid fixtures");
     let cases: Vec<_> = cases.into_iter().filter(|case| case.op == op).collect();
     assert!(!cases.is_empty());
     for (number, case) in cases.iter().enumerate() {
         let results = run(device, case);
         assert!(results.len() >= case.outputs.len());
         for (got, want) in results.into_iter().zip(&case.outputs) {
-            assert_same(&got.convert::<f32>(), &want.data(), &format!("case {number}"));
+            assert_same(&with_plain_nans(got), &want.data(), &format!("case {number}"));
         }
     }
 }
@@ -64,11 +81,30 @@ fn check(device: &Device, op: &str) {
 fn run(device: &Device, case: &Case) -> Vec<TensorData> {
     let inputs = &case.inputs;
     match (case.op.as_str(), inputs[0].dtype.as_str()) {
-        ("nanmedian", _) => both(inputs[0].tensor::<2, Float>(device).nanmedian_with_indices(case.dim)),
+        ("nanmedian", _) => {
+            both(inputs[0].tensor::<2, Float>(device).nanmedian_with_indices(case.dim))
+        }
+        ("quantile", _) => {
+            let named = crate::quantile::INTERPOLATIONS
+                .into_iter()
+                .find(|way| format!("{way:?}").to_lowercase() == case.interpolation);
+            vec![
+                inputs[0]
+                    .tensor::<2, Float>(device)
+                    .quantile(&case.qs, case.dim, named.unwrap())
+                    .into_data(),
+            ]
+        }
+        ("top_p_mask", _) => {
+            vec![inputs[0].tensor::<2, Float>(device).top_p_mask(case.p, case.dim).into_data()]
+        }
         ("addr", "float32") => addr::<Float>(device, case),
         ("addr", _) => addr::<Int>(device, case),
         ("lu_unpack", _) => {
-            let (p, l, u) = inputs[0].tensor::<3, Float>(device).lu_unpack(inputs[1].tensor::<2, Int>(device)).unwrap();
+            let (p, l, u) = inputs[0]
+                .tensor::<3, Float>(device)
+                .lu_unpack(inputs[1].tensor::<2, Int>(device))
+                .unwrap();
             [p, l, u].map(Tensor::into_data).into()
         }
         ("unique_compact", _) => {

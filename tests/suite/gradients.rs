@@ -8,7 +8,15 @@ use burn_extra_ops::prelude::*;
 use crate::harness::*;
 
 pub fn tests() -> Tests {
-    let mut tests = tests![picks, ties_and_mode, addr, addr_with_beta_zero, lu_unpack, untracked_ops, checkpointing];
+    let mut tests = tests![
+        picks,
+        ties_and_mode,
+        addr,
+        addr_with_beta_zero,
+        lu_unpack,
+        untracked_ops,
+        checkpointing
+    ];
     tests.extend(per_dtype("scatter", &FLOATS, scatter));
     tests
 }
@@ -43,7 +51,7 @@ fn check(device: &Device, len: usize, loss: impl Fn(Tensor<1>) -> Tensor<1>) {
 }
 
 fn picks(device: &Device) {
-    let ops: [fn(Tensor<2>, usize) -> Tensor<2>; 8] = [
+    let ops: [fn(Tensor<2>, usize) -> Tensor<2>; 11] = [
         |x, dim| x.sort_stable(dim, Descending),
         |x, dim| x.sort_stable_with_indices(dim, Ascending).0,
         |x, dim| x.topk_stable(2, dim, Descending),
@@ -52,6 +60,9 @@ fn picks(device: &Device) {
         |x, dim| x.median_stable(dim),
         |x, dim| x.nanmedian(dim),
         |x, dim| x.mode(dim),
+        |x, dim| x.quantile(&[0.3], dim, Interpolation::Linear),
+        |x, dim| x.quantile(&[0.9, 0.1, 0.5], dim, Interpolation::Midpoint),
+        |x, dim| x.clone().neg().sort_by_key_stable(x, dim, Ascending).1,
     ];
     for op in ops {
         for dim in 0..2 {
@@ -67,12 +78,16 @@ fn gradient_of(device: &Device, values: &[f32], op: impl Fn(Tensor<1>) -> Tensor
 
 fn ties_and_mode(device: &Device) {
     let values = [1.0, 5.0, 5.0, 5.0, 2.0];
-    assert_eq!(gradient_of(device, &values, |x| x.topk_stable(2, 0, Descending)), [0.0, 1.0, 1.0, 0.0, 0.0]);
+    assert_eq!(
+        gradient_of(device, &values, |x| x.topk_stable(2, 0, Descending)),
+        [0.0, 1.0, 1.0, 0.0, 0.0]
+    );
     assert_eq!(gradient_of(device, &values, |x| x.mode(0)), [0.0, 1.0, 0.0, 0.0, 0.0]);
 }
 
 fn scatter(device: &Device, dtype: DType) {
-    let x = Tensor::<2>::from_data([[1.0, 3.0, 2.0]], (&device.clone().autodiff(), dtype)).require_grad();
+    let x = Tensor::<2>::from_data([[1.0, 3.0, 2.0]], (&device.clone().autodiff(), dtype))
+        .require_grad();
     let weights = Tensor::<2>::from_data([[10.0, 20.0]], (&x.device(), dtype));
     let grads = (x.clone().topk_stable(2, 1, Descending) * weights).backward();
     assert_eq!(to_floats(x.grad(&grads).expect("a gradient")), [0.0, 10.0, 20.0]);
@@ -89,7 +104,8 @@ fn addr(device: &Device) {
 
 fn addr_with_beta_zero(device: &Device) {
     let ones = |m: &Tensor<1>| Tensor::<1>::ones([1], &m.device());
-    let gradient = gradient_of(device, &[f32::NAN], |m| m.clone().addr(ones(&m), ones(&m), 0, 1).reshape([1]));
+    let gradient =
+        gradient_of(device, &[f32::NAN], |m| m.clone().addr(ones(&m), ones(&m), 0, 1).reshape([1]));
     assert_eq!(gradient, [0.0]);
 }
 
@@ -108,14 +124,21 @@ fn untracked_ops(device: &Device) {
     let device = device.clone().autodiff();
     let ids = || ints(&[2, 1, 2], &device);
     assert_eq!(to_ints(ids().mode(0)), [2]);
-    assert_eq!(to_ints(unique_compact(ids(), ids(), ids(), IdOrder::FirstSeen).unwrap().src), [0, 1, 0]);
+    assert_eq!(
+        to_ints(unique_compact(ids(), ids(), ids(), IdOrder::FirstSeen).unwrap().src),
+        [0, 1, 0]
+    );
     let x = floats::<1>([2.0, 1.0], &device);
     assert_eq!(to_floats(x.clone().sort_stable(0, Ascending)), [1.0, 2.0]);
     assert_eq!(to_ints(x.require_grad().argsort_stable(0, Ascending)), [1, 0]);
 }
 
 fn checkpointing(device: &Device) {
-    let x = floats::<1>([1.0, 3.0, 2.0], &device.clone().autodiff().gradient_checkpointing()).require_grad();
+    let x = floats::<1>([1.0, 3.0, 2.0], &device.clone().autodiff().gradient_checkpointing())
+        .require_grad();
     let top = (x.clone() * 2.0).topk_stable(2, 0, Descending);
-    assert_eq!(to_floats(x.grad(&(top.clone() * top).sum().backward()).expect("a gradient")), [0.0, 24.0, 16.0]);
+    assert_eq!(
+        to_floats(x.grad(&(top.clone() * top).sum().backward()).expect("a gradient")),
+        [0.0, 24.0, 16.0]
+    );
 }

@@ -77,13 +77,21 @@ pub const INTS: [DType; 8] =
 
 /// A test for each of `dtypes`.
 pub fn per_dtype(name: &str, dtypes: &[DType], run: fn(&Device, DType)) -> Tests {
-    let test = |&dtype: &DType| Test::new(format!("{name}_{}", dtype.name()), move |device| run(device, dtype)).needs(dtype);
+    let test = |&dtype: &DType| {
+        Test::new(format!("{name}_{}", dtype.name()), move |device| run(device, dtype)).needs(dtype)
+    };
     dtypes.iter().map(test).collect()
 }
 
 /// The limits that every WebGPU device has.
 pub fn webgpu_limits() -> Tuning {
-    Tuning { shared_bytes: 16384, units: 256, cubes_per_axis: 65535, bindings: 7, ..Tuning::default() }
+    Tuning {
+        shared_bytes: 16384,
+        units: 256,
+        cubes_per_axis: 65535,
+        bindings: 7,
+        ..Tuning::default()
+    }
 }
 
 pub fn index_dtype(device: &Device) -> DType {
@@ -133,11 +141,17 @@ pub enum View {
 
 impl View {
     pub fn all(rank: usize) -> impl Iterator<Item = Self> {
-        [Self::Dense, Self::Transposed, Self::Padded, Self::Sliced, Self::Flipped].into_iter().chain((0..rank).map(Self::Expanded))
+        [Self::Dense, Self::Transposed, Self::Padded, Self::Sliced, Self::Flipped]
+            .into_iter()
+            .chain((0..rank).map(Self::Expanded))
     }
 
     /// A view of `shape`, into storage that `make` fills for the shape it is given.
-    pub fn of<const D: usize, K: Basic>(self, shape: [usize; D], make: impl FnOnce(&[usize]) -> Tensor<D, K>) -> Tensor<D, K> {
+    pub fn of<const D: usize, K: Basic>(
+        self,
+        shape: [usize; D],
+        make: impl FnOnce(&[usize]) -> Tensor<D, K>,
+    ) -> Tensor<D, K> {
         let mut stored = shape;
         let axes: [usize; D] = std::array::from_fn(|axis| D - 1 - axis);
         match self {
@@ -165,8 +179,17 @@ pub fn assert_same(got: &TensorData, want: &TensorData, what: &str) {
     let size = want.dtype().size();
     let mut pairs = got.as_bytes().chunks(size).zip(want.as_bytes().chunks(size)).enumerate();
     if let Some((at, (got, want))) = pairs.find(|(_, (got, want))| got != want) {
-        panic!("{what}: element {at} has the bytes {got:02x?}, not {want:02x?}; {} more differ", pairs.filter(|(_, (a, b))| a != b).count());
+        panic!(
+            "{what}: element {at} has the bytes {got:02x?}, not {want:02x?}; {} more differ",
+            pairs.filter(|(_, (a, b))| a != b).count()
+        );
     }
+}
+
+/// As f32, with one kind of NaN, for results of arithmetic: a computed NaN has no promised bits.
+pub fn with_plain_nans(data: TensorData) -> TensorData {
+    let values = data.iter::<f32>().map(|value| if value.is_nan() { f32::NAN } else { value });
+    TensorData::new(values.collect(), data.shape().clone())
 }
 
 /// Asserts that `call` panics, with each of `words` in its message.

@@ -9,14 +9,21 @@ use crate::harness::*;
 use crate::patterns::generate;
 
 pub fn tests() -> Tests {
-    let mut tests = tests![p_is_not_transposed, long_pivot_lists, views, empty, bad_pivots, without_waiting];
+    let mut tests =
+        tests![p_is_not_transposed, long_pivot_lists, views, empty, bad_pivots, without_waiting];
     tests.extend(per_dtype("factors", &FLOATS, factors));
     tests.extend(per_dtype("pivots", &INTS, pivot_dtype));
     tests
 }
 
-fn pivots<const D: usize>(device: &Device, dtype: DType, shape: &[usize], rows: usize) -> Tensor<D, Int> {
-    let below: Vec<i64> = generate(&format!("ids:{rows}"), DType::I64, shape, 0, 5).iter().collect();
+fn pivots<const D: usize>(
+    device: &Device,
+    dtype: DType,
+    shape: &[usize],
+    rows: usize,
+) -> Tensor<D, Int> {
+    let below: Vec<i64> =
+        generate(&format!("ids:{rows}"), DType::I64, shape, 0, 5).iter().collect();
     let data = TensorData::new(below.into_iter().map(|pivot| pivot + 1).collect(), shape.to_vec());
     upload(data.convert_dtype(dtype), device)
 }
@@ -28,7 +35,8 @@ fn check_permutation(pivots: Tensor<2, Int>, rows: usize) {
 }
 
 fn check_unpack(device: &Device, dtype: DType, shape @ [batch, m, n]: [usize; 3], view: View) {
-    let lu = view.of::<3, Float>(shape, |shape| upload(generate("special", dtype, shape, 2, 6), device));
+    let lu =
+        view.of::<3, Float>(shape, |shape| upload(generate("special", dtype, shape, 2, 6), device));
     let pivot_view = if matches!(view, View::Expanded(2)) { View::Dense } else { view };
     let pivots = pivot_view.of([batch, m.min(n)], |shape| pivots(device, DType::I32, shape, m));
     let want = reference::lu_unpack(&lu.to_data(), &pivots.to_data());
@@ -83,9 +91,13 @@ fn empty(device: &Device) {
 }
 
 fn bad_pivots(device: &Device) {
-    let error = |pivots: &[i64], rows| ints(pivots, device).pivots_to_permutation(rows).unwrap_err();
+    let error =
+        |pivots: &[i64], rows| ints(pivots, device).pivots_to_permutation(rows).unwrap_err();
     assert_eq!(error(&[0, 1, 2], 3), Error::BadPivot { pivot: 0, matrix: 0, position: 0, rows: 3 });
-    assert_eq!(error(&[-10_000_000], 1).to_string(), "pivot -10000000 at position 0 of matrix 0 is outside 1..=1");
+    assert_eq!(
+        error(&[-10_000_000], 1).to_string(),
+        "pivot -10000000 at position 0 of matrix 0 is outside 1..=1"
+    );
     let pivots = ints(&[1, 2, 2, 3, 9, 9], device).reshape([3, 2]);
     let error = Tensor::<3>::ones([3, 2, 2], device).lu_unpack(pivots).unwrap_err();
     assert_eq!(error, Error::BadPivot { pivot: 3, matrix: 1, position: 1, rows: 2 });
@@ -96,6 +108,9 @@ fn without_waiting(device: &Device) {
     assert_eq!(to_ints(pollster::block_on(deferred(&[2, 2]).wait_async()).unwrap()), [1, 0]);
     assert!(pollster::block_on(deferred(&[3]).wait_async()).is_err());
     let padded = deferred(&[2, 2]).into_padded();
-    assert_eq!((to_ints(padded.value), padded.lens.dims(), to_ints(padded.faulty.int())), (vec![1, 0], [0], vec![0]));
+    assert_eq!(
+        (to_ints(padded.value), padded.lens.dims(), to_ints(padded.faulty.int())),
+        (vec![1, 0], [0], vec![0])
+    );
     assert_eq!(to_ints(deferred(&[3]).into_padded().faulty.int()), [1]);
 }

@@ -8,6 +8,7 @@ mod devices;
 mod patterns;
 
 mod addr;
+mod capture;
 mod compact;
 mod fixtures;
 mod gradients;
@@ -16,8 +17,10 @@ mod lu;
 mod pick;
 mod pitfalls;
 mod properties;
+mod quantile;
 mod refusals;
 mod strategies;
+mod top_p;
 
 use std::process::ExitCode;
 use std::sync::{Arc, LazyLock};
@@ -34,6 +37,9 @@ fn main() -> ExitCode {
         ("refusals", refusals::tests),
         ("pick", pick::tests),
         ("strategies", strategies::tests),
+        ("quantile", quantile::tests),
+        ("top_p", top_p::tests),
+        ("capture", capture::tests),
         ("addr", addr::tests),
         ("lu", lu::tests),
         ("compact", compact::tests),
@@ -45,13 +51,18 @@ fn main() -> ExitCode {
         let device = Arc::new(LazyLock::new(move || open(backend)));
         let is_gpu = !["flex", "ndarray"].contains(&backend);
         for (module, tests) in modules {
-            for Test { name, run, .. } in tests().into_iter().filter(|test| is_gpu || !test.gpu_only) {
+            for Test { name, run, .. } in
+                tests().into_iter().filter(|test| is_gpu || !test.gpu_only)
+            {
                 let device = device.clone();
-                trials.push(Trial::ignorable_test(format!("{backend}::{module}::{name}"), move || match &**device {
-                    Ok(device) => Ok(run(device)),
-                    Err(reason) if std::env::var_os("CI").is_some() => Err(reason.into()),
-                    Err(reason) => Ok(Completion::ignored_with(reason)),
-                }));
+                trials.push(Trial::ignorable_test(
+                    format!("{backend}::{module}::{name}"),
+                    move || match &**device {
+                        Ok(device) => Ok(run(device)),
+                        Err(reason) if std::env::var_os("CI").is_some() => Err(reason.into()),
+                        Err(reason) => Ok(Completion::ignored_with(reason)),
+                    },
+                ));
             }
         }
     }

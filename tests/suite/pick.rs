@@ -10,12 +10,15 @@ use crate::harness::*;
 use crate::patterns::{PATTERNS, generate};
 
 pub fn tests() -> Tests {
-    let mut tests = tests![bools, views, four_unrelated_dims, single_outputs, inputs_are_left_intact];
+    let mut tests =
+        tests![bools, views, four_unrelated_dims, single_outputs, inputs_are_left_intact, payloads];
     tests.extend(per_dtype("dtype", &[&FLOATS[..], &INTS].concat(), dtype));
     for family in [Family::Sort, Family::Topk, Family::Nth, Family::Mode] {
         let name = format!("{family:?}").to_lowercase();
         tests.push(Test::new(format!("{name}_lengths"), move |device| lengths(device, family)));
-        tests.push(Test::new(format!("{name}_row_counts"), move |device| row_counts(device, family)));
+        tests.push(Test::new(format!("{name}_row_counts"), move |device| {
+            row_counts(device, family)
+        }));
     }
     tests
 }
@@ -37,7 +40,8 @@ pub fn first(k: usize, order: Order) -> Rule {
 impl Family {
     pub fn rules(self, len: usize) -> Vec<Rule> {
         let nth = |rank, nans| Rule::Nth(Nth { rank, nans });
-        let unsorted = |k: usize| Rule::First { k: k.min(len), order: Order::Descending, by_index: true };
+        let unsorted =
+            |k: usize| Rule::First { k: k.min(len), order: Order::Descending, by_index: true };
         match self {
             Self::Sort => vec![first(len, Order::Ascending), first(len, Order::Descending)],
             Self::Topk => vec![
@@ -46,21 +50,32 @@ impl Family {
                 unsorted(5),
                 unsorted(len / 5),
             ],
-            Self::Nth => vec![nth(len * 9 / 10, Nans::Last), nth((len - 1) / 2, Nans::Win), nth((len - 1) / 2, Nans::Skip)],
+            Self::Nth => vec![
+                nth(len * 9 / 10, Nans::Last),
+                nth((len - 1) / 2, Nans::Win),
+                nth((len - 1) / 2, Nans::Skip),
+            ],
             Self::Mode => vec![Rule::Mode],
         }
     }
 }
 
 /// The public method for `rule`.
-pub fn apply<const D: usize, K: Basic>(x: Tensor<D, K>, dim: usize, rule: Rule) -> (Tensor<D, K>, Tensor<D, Int>) {
+pub fn apply<const D: usize, K: Basic>(
+    x: Tensor<D, K>,
+    dim: usize,
+    rule: Rule,
+) -> (Tensor<D, K>, Tensor<D, Int>) {
     match rule {
         Rule::First { k, order, by_index: true } => x.topk_unsorted_with_indices(k, dim, order),
-        Rule::First { k, order, .. } if k == x.dims()[dim] => x.sort_stable_with_indices(dim, order),
+        Rule::First { k, order, .. } if k == x.dims()[dim] => {
+            x.sort_stable_with_indices(dim, order)
+        }
         Rule::First { k, order, .. } => x.topk_stable_with_indices(k, dim, order),
         Rule::Nth(Nth { rank, nans: Nans::Last }) => x.kthvalue_with_indices(rank + 1, dim),
         Rule::Nth(Nth { nans: Nans::Skip, .. }) if x.dtype().is_float() => {
-            let (values, indices) = Tensor::<D>::from_dispatch(x.into_dispatch()).nanmedian_with_indices(dim);
+            let (values, indices) =
+                Tensor::<D>::from_dispatch(x.into_dispatch()).nanmedian_with_indices(dim);
             (Tensor::from_dispatch(values.into_dispatch()), indices)
         }
         Rule::Nth(_) => x.median_stable_with_indices(dim),
@@ -68,11 +83,17 @@ pub fn apply<const D: usize, K: Basic>(x: Tensor<D, K>, dim: usize, rule: Rule) 
     }
 }
 
-pub fn check_tensor<const D: usize, K: Basic>(x: Tensor<D, K>, dim: usize, rules: &[Rule], what: &str) {
+pub fn check_tensor<const D: usize, K: Basic>(
+    x: Tensor<D, K>,
+    dim: usize,
+    rules: &[Rule],
+    what: &str,
+) {
     let data = x.to_data();
     for &rule in rules {
         let (values, indices) = apply(x.clone(), dim, rule);
-        let [want_values, want_indices] = reference::pick(&data, dim, rule, index_dtype(&x.device()));
+        let [want_values, want_indices] =
+            reference::pick(&data, dim, rule, index_dtype(&x.device()));
         let what = format!("{rule:?} along {dim} of {:?} {:?}, {what}", data.dtype(), x.dims());
         assert_same(&indices.into_data(), &want_indices, &format!("indices of {what}"));
         assert_same(&values.into_data(), &want_values, &format!("values of {what}"));
@@ -103,7 +124,9 @@ impl Case {
     pub fn check(self, device: &Device, rules: &[Rule]) {
         fn check<K: Basic>(case: Case, device: &Device, rules: &[Rule]) {
             let Case { dtype, shape, dim, pattern, view, seed } = case;
-            let x = view.of::<3, K>(shape, |shape| upload(generate(pattern, dtype, shape, dim, seed), device));
+            let x = view.of::<3, K>(shape, |shape| {
+                upload(generate(pattern, dtype, shape, dim, seed), device)
+            });
             check_tensor(x, dim, rules, &format!("{pattern}, {view:?}, seed {seed}"));
         }
         with_kind!(self.dtype, check(self, device, rules));
@@ -117,7 +140,12 @@ impl Case {
 fn dtype(device: &Device, dtype: DType) {
     for pattern in PATTERNS {
         for len in [7, 200] {
-            let rules = [first(len, Order::Descending), first(5, Order::Ascending), Family::Nth.rules(len)[1], Rule::Mode];
+            let rules = [
+                first(len, Order::Descending),
+                first(5, Order::Ascending),
+                Family::Nth.rules(len)[1],
+                Rule::Mode,
+            ];
             Case::rows(dtype, 5, len, pattern).check(device, &rules);
         }
     }
@@ -148,7 +176,14 @@ fn row_counts(device: &Device, family: Family) {
 fn views(device: &Device) {
     for view in View::all(3) {
         for dim in 0..3 {
-            let case = Case { dtype: DType::F32, shape: [3, 40, 5], dim, pattern: "special", view, seed: 1 };
+            let case = Case {
+                dtype: DType::F32,
+                shape: [3, 40, 5],
+                dim,
+                pattern: "special",
+                view,
+                seed: 1,
+            };
             for family in FAMILIES {
                 case.check(device, &family.rules(case.shape[dim])[..1]);
             }
@@ -158,7 +193,9 @@ fn views(device: &Device) {
 
 fn four_unrelated_dims(device: &Device) {
     for view in [View::Dense, View::Transposed] {
-        let x = view.of::<4, Float>([2, 3, 4, 5], |shape| upload(generate("few", DType::F32, shape, 0, 2), device));
+        let x = view.of::<4, Float>([2, 3, 4, 5], |shape| {
+            upload(generate("few", DType::F32, shape, 0, 2), device)
+        });
         for dim in 0..4 {
             check_tensor(x.clone(), dim, &[first(x.dims()[dim], Order::Ascending)], "four dims");
         }
@@ -169,7 +206,11 @@ fn single_outputs(device: &Device) {
     for len in [9, 200, 20_000] {
         let x = upload::<2, Float>(generate("special", DType::F32, &[2, len], 1, 3), device);
         let same = |alone: Tensor<2>, (values, _): (Tensor<2>, Tensor<2, Int>)| {
-            assert_same(&alone.into_data(), &values.into_data(), &format!("values alone, of {len}"));
+            assert_same(
+                &alone.into_data(),
+                &values.into_data(),
+                &format!("values alone, of {len}"),
+            );
         };
         let (x, down) = (|| x.clone(), Order::Descending);
         same(x().sort_stable(-1, down), x().sort_stable_with_indices(1, down));
@@ -179,8 +220,26 @@ fn single_outputs(device: &Device) {
         same(x().median_stable(-1), x().median_stable_with_indices(1));
         same(x().nanmedian(-1), x().nanmedian_with_indices(1));
         same(x().mode(-1), x().mode_with_indices(1));
-        assert_eq!(to_ints(x().argsort_stable(-1, down)), to_ints(x().sort_stable_with_indices(1, down).1));
+        assert_eq!(
+            to_ints(x().argsort_stable(-1, down)),
+            to_ints(x().sort_stable_with_indices(1, down).1)
+        );
     }
+}
+
+fn payloads(device: &Device) {
+    let keys = ints(&[2, 0, 2, 1, 1, 0], device).reshape([2, 3]);
+    let (sorted, moved) = keys.clone().sort_by_key_stable(
+        floats([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]], device),
+        -1,
+        Order::Descending,
+    );
+    assert_eq!(
+        (to_ints(sorted), to_floats(moved)),
+        (vec![2, 2, 0, 1, 1, 0], vec![1.0, 3.0, 2.0, 4.0, 5.0, 6.0])
+    );
+    let (_, moved) = keys.clone().sort_by_key_stable(keys.equal_elem(2), 1, Order::Ascending);
+    assert_eq!(to_ints(moved.int()), [0, 1, 1, 0, 0, 0]);
 }
 
 fn inputs_are_left_intact(device: &Device) {

@@ -14,9 +14,24 @@ const INF: f32 = f32::INFINITY;
 
 pub fn tests() -> Tests {
     let mut tests = tests![
-        sign_bit_nan, ties_in_both_directions, signed_zeros, subnormals, finite_sentinel, nan_in_topk,
-        tie_order, k_at_its_ends, new_values_of_k, row_length_ceilings, row_count_ceilings, stride_zero,
-        empty_shapes, indices_feed_gather, stored_bools, mode_ties, mode_with_nan, median_with_nan,
+        sign_bit_nan,
+        ties_in_both_directions,
+        signed_zeros,
+        subnormals,
+        finite_sentinel,
+        nan_in_topk,
+        tie_order,
+        k_at_its_ends,
+        new_values_of_k,
+        row_length_ceilings,
+        row_count_ceilings,
+        stride_zero,
+        empty_shapes,
+        indices_feed_gather,
+        stored_bools,
+        mode_ties,
+        mode_with_nan,
+        median_with_nan,
     ];
     tests.extend(per_dtype("nan_in", &[DType::F16, DType::BF16], nan_in_half_types));
     tests
@@ -37,7 +52,11 @@ fn assert_sorts(device: &Device, input: &[f32], order: Order, want: &[i64]) {
 
 #[track_caller]
 fn assert_largest(device: &Device, input: &[f32], want: &[i64]) {
-    assert_picks(input, floats(input, device).topk_stable_with_indices(want.len(), 0, Descending), want);
+    assert_picks(
+        input,
+        floats(input, device).topk_stable_with_indices(want.len(), 0, Descending),
+        want,
+    );
 }
 
 fn sign_bit_nan(device: &Device) {
@@ -62,7 +81,10 @@ fn nan_in_half_types(device: &Device, dtype: DType) {
     let x = Tensor::<1>::from_data([3.0, NAN, 1.0], (device, dtype));
     let (values, indices) = x.sort_stable_with_indices(0, Ascending);
     let values = to_floats(values);
-    assert_eq!((&values[..2], values[2].is_nan(), to_ints(indices)), (&[1.0, 3.0][..], true, vec![2, 0, 1]));
+    assert_eq!(
+        (&values[..2], values[2].is_nan(), to_ints(indices)),
+        (&[1.0, 3.0][..], true, vec![2, 0, 1])
+    );
 }
 
 fn finite_sentinel(device: &Device) {
@@ -84,7 +106,8 @@ fn k_at_its_ends(device: &Device) {
 }
 
 fn new_values_of_k(device: &Device) {
-    Case::rows(DType::F32, 2, 4096, "normal").check(device, &[13, 50, 300].map(|k| first(k, Descending)));
+    Case::rows(DType::F32, 2, 4096, "normal")
+        .check(device, &[13, 50, 300].map(|k| first(k, Descending)));
     Case::rows(DType::F32, 1, 2_000_000, "normal").check(device, &[first(1000, Descending)]);
 }
 
@@ -93,7 +116,10 @@ fn row_length_ceilings(device: &Device) {
         let rising: Vec<i64> = (0..len as i64).collect();
         let reversed = upload::<1, Float>(generate("reversed", DType::F32, &[len], 0, 0), device);
         assert!(to_ints(reversed.argsort_stable(0, Ascending)).iter().eq(rising.iter().rev()));
-        assert_eq!(to_ints(floats::<1>(&vec![0.0; len][..], device).argsort_stable(0, Descending)), rising);
+        assert_eq!(
+            to_ints(floats::<1>(&vec![0.0; len][..], device).argsort_stable(0, Descending)),
+            rising
+        );
     }
 }
 
@@ -105,16 +131,26 @@ fn row_count_ceilings(device: &Device) {
 
 fn stride_zero(device: &Device) {
     for order in [Ascending, Descending] {
-        assert_eq!(to_ints(floats::<1>([5.0], device).expand([4]).argsort_stable(0, order)), [0, 1, 2, 3]);
+        assert_eq!(
+            to_ints(floats::<1>([5.0], device).expand([4]).argsort_stable(0, order)),
+            [0, 1, 2, 3]
+        );
     }
 }
 
 fn empty_shapes(device: &Device) {
-    assert_eq!(Tensor::<1>::empty([0], device).sort_stable(0, Ascending).into_data().shape().dims(), [0]);
+    assert_eq!(
+        Tensor::<1>::empty([0], device).sort_stable(0, Ascending).into_data().shape().dims(),
+        [0]
+    );
     for shape in [[3, 0], [0, 3]] {
         for dim in 0..2 {
-            let (values, indices) = Tensor::<2>::empty(shape, device).sort_stable_with_indices(dim, Ascending);
-            assert_eq!((values.into_data().shape().dims(), indices.into_data().shape().dims()), (shape, shape));
+            let (values, indices) =
+                Tensor::<2>::empty(shape, device).sort_stable_with_indices(dim, Ascending);
+            assert_eq!(
+                (values.into_data().shape().dims(), indices.into_data().shape().dims()),
+                (shape, shape)
+            );
         }
     }
     let no_rows = || Tensor::<2>::empty([0, 3], device);
@@ -132,10 +168,15 @@ fn indices_feed_gather(device: &Device) {
 
 fn stored_bools(device: &Device) {
     // A native bool cannot hold a 2, so a device that stores those gets a plain true.
-    let dtype = [BoolStore::U8, BoolStore::U32].map(DType::Bool).into_iter().find(|&dtype| device.supports_dtype(dtype));
+    let dtype = [BoolStore::U8, BoolStore::U32]
+        .map(DType::Bool)
+        .into_iter()
+        .find(|&dtype| device.supports_dtype(dtype));
     let data = match dtype {
         Some(dtype) => {
-            let bytes = [2u32, 0, 1].into_iter().flat_map(|stored| stored.to_le_bytes().into_iter().take(dtype.size()));
+            let bytes = [2u32, 0, 1]
+                .into_iter()
+                .flat_map(|stored| stored.to_le_bytes().into_iter().take(dtype.size()));
             TensorData::from_bytes_vec(bytes.collect(), [3], dtype)
         }
         None => [true, false, true].into(),

@@ -11,16 +11,24 @@ use crate::patterns::{PATTERNS, generate};
 use crate::pick::Case;
 
 pub fn tests() -> Tests {
-    tests![random_picks_match_the_reference, sorting_is_idempotent_and_gathers, compaction_maps_back]
+    tests![
+        random_picks_match_the_reference,
+        sorting_is_idempotent_and_gathers,
+        compaction_maps_back
+    ]
 }
 
 /// Names the seed when a case fails.
 fn for_each_seed(default_cases: u64, check: impl Fn(&mut StdRng)) {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = setting("SUITE_SEED", 0);
     for seed in first..first + setting("SUITE_CASES", default_cases) {
         let case = std::panic::AssertUnwindSafe(|| check(&mut StdRng::seed_from_u64(seed)));
-        assert!(std::panic::catch_unwind(case).is_ok(), "reproduce with SUITE_SEED={seed} SUITE_CASES=1");
+        assert!(
+            std::panic::catch_unwind(case).is_ok(),
+            "reproduce with SUITE_SEED={seed} SUITE_CASES=1"
+        );
     }
 }
 
@@ -39,10 +47,14 @@ fn random_picks_match_the_reference(device: &Device) {
             0 => Rule::First { k: len, order, by_index: false },
             1 => Rule::First { k: length(rng, 13).min(len), order, by_index: rng.random() },
             2 => Rule::Nth(Nth { rank: rng.random_range(0..len), nans: Nans::Last }),
-            3 => Rule::Nth(Nth { rank: (len - 1) / 2, nans: *[Nans::Win, Nans::Skip].choose(rng).unwrap() }),
+            3 => Rule::Nth(Nth {
+                rank: (len - 1) / 2,
+                nans: *[Nans::Win, Nans::Skip].choose(rng).unwrap(),
+            }),
             _ => Rule::Mode,
         };
-        let (dtype, pattern) = (*[DType::F32, DType::I32].choose(rng).unwrap(), *PATTERNS.choose(rng).unwrap());
+        let (dtype, pattern) =
+            (*[DType::F32, DType::I32].choose(rng).unwrap(), *PATTERNS.choose(rng).unwrap());
         Case { dtype, shape, dim, pattern, view, seed: rng.random() }.check(device, &[rule]);
     });
 }
@@ -61,13 +73,22 @@ fn sorting_is_idempotent_and_gathers(device: &Device) {
 fn compaction_maps_back(device: &Device) {
     for_each_seed(20, |rng| {
         let range = length(rng, 12) as i64;
-        let mut ids = |bits| Vec::from_iter((0..length(rng, bits)).map(|_| rng.random_range(-range..range)));
+        let mut ids =
+            |bits| Vec::from_iter((0..length(rng, bits)).map(|_| rng.random_range(-range..range)));
         let (seeds, src) = (ids(6), ids(10));
-        let dst: Vec<i64> = (0..50).map(|_| *[&seeds, &src].choose(rng).unwrap().choose(rng).unwrap()).collect();
+        let dst: Vec<i64> =
+            (0..50).map(|_| *[&seeds, &src].choose(rng).unwrap().choose(rng).unwrap()).collect();
         let order = *[IdOrder::Ascending, IdOrder::FirstSeen].choose(rng).unwrap();
-        let out = unique_compact(ints(&src, device), ints(&dst, device), ints(&seeds, device), order).unwrap();
+        let out =
+            unique_compact(ints(&src, device), ints(&dst, device), ints(&seeds, device), order)
+                .unwrap();
         let unique = to_ints(out.unique);
-        let mapped = |labels| Vec::from_iter(to_ints(labels).into_iter().map(|label| unique[label as usize]));
-        assert_eq!((mapped(out.src), mapped(out.dst), &unique[..seeds.len()]), (src, dst, &seeds[..]));
+        let mapped = |labels| {
+            Vec::from_iter(to_ints(labels).into_iter().map(|label| unique[label as usize]))
+        };
+        assert_eq!(
+            (mapped(out.src), mapped(out.dst), &unique[..seeds.len()]),
+            (src, dst, &seeds[..])
+        );
     });
 }

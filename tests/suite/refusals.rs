@@ -8,7 +8,16 @@ use burn_extra_ops::prelude::*;
 use crate::harness::*;
 
 pub fn tests() -> Tests {
-    let mut tests = tests![dims, ranks, empty_reductions, quantized, addr_arguments, lu_shapes, compaction_arguments, other_device];
+    let mut tests = tests![
+        dims,
+        ranks,
+        empty_reductions,
+        quantized,
+        addr_arguments,
+        lu_shapes,
+        compaction_arguments,
+        other_device
+    ];
     tests.push(Test::new("narrow_ids", narrow_ids).needs(DType::I8));
     tests
 }
@@ -21,7 +30,9 @@ fn dims(device: &Device) {
     assert_refused(&["argsort_stable", "longer than"], || endless().argsort_stable(0, Ascending));
     if index_dtype(device) == DType::I32 {
         let long = Tensor::<1>::zeros([1], device).expand([(1usize << 31) + 1]);
-        assert_refused(&["argsort_stable", "I32", "2147483648"], || long.argsort_stable(0, Ascending));
+        assert_refused(&["argsort_stable", "I32", "2147483648"], || {
+            long.argsort_stable(0, Ascending)
+        });
     }
 }
 
@@ -31,6 +42,13 @@ fn ranks(device: &Device) {
     assert_refused(&["topk_unsorted", "k = 3", "0..=2"], || x().topk_unsorted(3, 0, Ascending));
     assert_refused(&["kthvalue", "k = 0", "1..=3"], || x().kthvalue(0, 1));
     assert_refused(&["kthvalue", "k = 4"], || x().kthvalue(4, 1));
+    assert_refused(&["quantile", "q = 1.5"], || {
+        x().quantile(&[0.5, 1.5], 1, Interpolation::Linear)
+    });
+    assert_refused(&["top_p_mask", "p = NaN"], || x().top_p_mask(f64::NAN, 1));
+    assert_refused(&["sort_by_key_stable", "[2, 3]", "[3, 2]"], || {
+        x().sort_by_key_stable(x().transpose(), 1, Ascending)
+    });
 }
 
 fn empty_reductions(device: &Device) {
@@ -38,10 +56,12 @@ fn empty_reductions(device: &Device) {
     assert_refused(&["mode", "length 0", "[2, 0]"], || x().mode(1));
     assert_refused(&["median_stable", "length 0"], || x().median_stable(1));
     assert_refused(&["nanmedian", "length 0"], || x().nanmedian(1));
+    assert_refused(&["quantile", "length 0"], || x().quantile(&[0.5], 1, Interpolation::Lower));
 }
 
 fn quantized(device: &Device) {
-    let x = Tensor::<2>::ones([2, 32], device).quantize_dynamic(&device.settings().quantization.scheme);
+    let x =
+        Tensor::<2>::ones([2, 32], device).quantize_dynamic(&device.settings().quantization.scheme);
     assert_refused(&["sort_stable", "quantized"], || x.sort_stable(1, Ascending));
 }
 
@@ -51,7 +71,9 @@ fn addr_arguments(device: &Device) {
         let m = Tensor::<2>::ones([10, 10], device);
         assert_refused(&["addr", "[10, 10]", "[3, 3]"], || m.addr(vector(), vector(), beta, 1));
     }
-    assert_refused(&["addr", "[1, 3, 3]"], || Tensor::<3>::ones([1, 3, 3], device).addr(vector(), vector(), 1, 1));
+    assert_refused(&["addr", "[1, 3, 3]"], || {
+        Tensor::<3>::ones([1, 3, 3], device).addr(vector(), vector(), 1, 1)
+    });
     let (m, u) = (|| Tensor::<2, Int>::ones([1, 1], device), || ints(&[1], device));
     assert_refused(&["addr", "beta = 0.5"], || m().addr(u(), u(), 0.5, 1));
     assert_refused(&["addr", "alpha = NaN"], || m().addr(u(), u(), 1, f32::NAN));
@@ -60,26 +82,41 @@ fn addr_arguments(device: &Device) {
 
 fn lu_shapes(device: &Device) {
     let lu = || Tensor::<2>::ones([3, 3], device);
-    assert_refused(&["lu_unpack", "[3, 3]", "[3]", "[2]"], || lu().lu_unpack(ints(&[1, 2], device)));
-    assert_refused(&["lu_unpack", "not a matrix"], || Tensor::<1>::ones([3], device).lu_unpack(ints(&[1], device)));
-    assert_refused(&["pivots_to_permutation", "3 pivots", "2 rows"], || ints(&[1, 1, 1], device).pivots_to_permutation(2));
+    assert_refused(&["lu_unpack", "[3, 3]", "[3]", "[2]"], || {
+        lu().lu_unpack(ints(&[1, 2], device))
+    });
+    assert_refused(&["lu_unpack", "not a matrix"], || {
+        Tensor::<1>::ones([3], device).lu_unpack(ints(&[1], device))
+    });
+    assert_refused(&["pivots_to_permutation", "3 pivots", "2 rows"], || {
+        ints(&[1, 1, 1], device).pivots_to_permutation(2)
+    });
 }
 
 fn compaction_arguments(device: &Device) {
     let ids = || ints(&[1], device);
     let other = || ids().cast(DType::U32);
-    assert_refused(&["unique_compact", "U32", "differ"], || unique_compact(ids(), other(), ids(), IdOrder::FirstSeen));
+    assert_refused(&["unique_compact", "U32", "differ"], || {
+        unique_compact(ids(), other(), ids(), IdOrder::FirstSeen)
+    });
     let counts = IdOrder::FirstSeen.with_node_counts([5, 5]);
-    assert_refused(&["2 node counts", "1 entries"], || unique_compact_batched(vec![(ids(), ids(), ids())], counts));
+    assert_refused(&["2 node counts", "1 entries"], || {
+        unique_compact_batched(vec![(ids(), ids(), ids())], counts)
+    });
 }
 
 fn narrow_ids(device: &Device) {
     let ids = |len| Tensor::<1, Int>::zeros([len], (device, DType::I8));
-    assert_refused(&["unique_compact", "I8", "200"], || unique_compact(ids(200), ids(1), ids(1), IdOrder::FirstSeen));
+    assert_refused(&["unique_compact", "I8", "200"], || {
+        unique_compact(ids(200), ids(1), ids(1), IdOrder::FirstSeen)
+    });
 }
 
 fn other_device(device: &Device) {
-    let other = ["flex", "ndarray"].map(|name| crate::devices::open(name).unwrap()).into_iter().find(|other| other != device);
+    let other = ["flex", "ndarray"]
+        .map(|name| crate::devices::open(name).unwrap())
+        .into_iter()
+        .find(|other| other != device);
     let (m, u) = (Tensor::<2>::ones([1, 1], device), Tensor::<1>::ones([1], &other.unwrap()));
     assert_refused(&["addr", "different devices"], || m.addr(u.clone(), u, 1, 1));
 }

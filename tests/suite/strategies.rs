@@ -21,7 +21,13 @@ pub fn tests() -> Tests {
         ("short_rows_without_swaps", Family::Sort, 100, 13, Tuning { repair_rounds: 0, ..usual }),
         ("one_partition", Family::Sort, 2, 9000, small_tiles),
         ("three_partitions", Family::Sort, 2, 9000, Tuning { fan_out: 3, ..small_tiles }),
-        ("buckets_without_swaps", Family::Sort, 1, 3000, Tuning { repair_rounds: 0, ..small_tiles }),
+        (
+            "buckets_without_swaps",
+            Family::Sort,
+            1,
+            3000,
+            Tuning { repair_rounds: 0, ..small_tiles },
+        ),
         ("overflowing_buckets", Family::Sort, 2, 9000, Tuning { bucket_fill: 330, ..small_tiles }),
         ("topk_in_a_team", Family::Topk, 3, 2000, usual),
         ("topk_by_sorting", Family::Topk, 2, 3000, Tuning { unit_row: 4000, ..small_tiles }),
@@ -46,19 +52,27 @@ pub fn tests() -> Tests {
                     Case::rows(dtype, count, len, pattern).check_family(device, family);
                 }
             };
-            tests.push(Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning));
+            tests.push(
+                Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning),
+            );
         }
     }
     let long = Tuning { count_chunk: 256, ..filtering };
-    let narrow = per_dtype("long_rows", &[DType::F16, DType::BF16, DType::F64, DType::I32, DType::U8], long_rows);
+    let narrow = per_dtype(
+        "long_rows",
+        &[DType::F16, DType::BF16, DType::F64, DType::I32, DType::U8],
+        long_rows,
+    );
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
     tests.extend([
         Test::new("long_rows_bool", |device| long_rows(device, bool_dtype(device))).tuned(long),
         Test::new("long_columns", long_columns).tuned(long),
         Test::new("k_around_thresholds", k_around_thresholds).tuned(usual),
         Test::new("webgpu_limits", every_regime).tuned(webgpu_limits()),
-        Test::new("two_grid_axes", every_regime).tuned(Tuning { cubes_per_axis: 7, ..webgpu_limits() }),
-        Test::new("wide_addresses", every_regime).tuned(Tuning { wide_addresses: true, ..webgpu_limits() }),
+        Test::new("two_grid_axes", every_regime)
+            .tuned(Tuning { cubes_per_axis: 7, ..webgpu_limits() }),
+        Test::new("wide_addresses", every_regime)
+            .tuned(Tuning { wide_addresses: true, ..webgpu_limits() }),
         Test::new("busy_device", busy_device).tuned(Tuning { busy_cubes: 1, ..usual }),
     ]);
     tests

@@ -6,13 +6,32 @@ use rayon::prelude::*;
 /// Patterns that take no parameter. `ids:N` is uniform below N, and `zipf:N` is `floor(N^u) - 1`.
 #[allow(dead_code)] // The benchmark takes its patterns from a table.
 pub const PATTERNS: [&str; 19] = [
-    "normal", "bits", "special", "equal", "few", "zipf:1000", "ids:100", "sorted", "reversed", "saw",
-    "organ", "nearly", "heavy", "outlier", "masked", "nans", "lowbits", "highbits", "clusters",
+    "normal",
+    "bits",
+    "special",
+    "equal",
+    "few",
+    "zipf:1000",
+    "ids:100",
+    "sorted",
+    "reversed",
+    "saw",
+    "organ",
+    "nearly",
+    "heavy",
+    "outlier",
+    "masked",
+    "nans",
+    "lowbits",
+    "highbits",
+    "clusters",
 ];
 
 /// SplitMix64, which gives each element its own stream whatever the thread count.
 fn random(seed: u64, counter: u64) -> u64 {
-    let z = seed.wrapping_mul(0x2545_f491_4f6c_dd1d).wrapping_add(counter.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let z = seed
+        .wrapping_mul(0x2545_f491_4f6c_dd1d)
+        .wrapping_add(counter.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ (z >> 31)
@@ -36,7 +55,9 @@ pub fn bits_of(value: f64, dtype: DType) -> u64 {
 
 /// Data of `pattern`, whose shape-dependent patterns run along `dim`.
 pub fn generate(pattern: &str, dtype: DType, shape: &[usize], dim: usize, seed: u64) -> TensorData {
-    let (name, range) = pattern.split_once(':').map_or((pattern, 0.0), |(name, n)| (name, n.parse().expect("a number")));
+    let (name, range) = pattern
+        .split_once(':')
+        .map_or((pattern, 0.0), |(name, n)| (name, n.parse().expect("a number")));
     let (len, inner) = (shape[dim].max(1), shape[dim + 1..].iter().product::<usize>().max(1));
     let (width, of) = (8 * dtype.size() as u32, |value| bits_of(value, dtype));
     let scale = if dtype.is_float() { 1.0 } else { 2f64.powi(width as i32 / 2) };
@@ -44,14 +65,25 @@ pub fn generate(pattern: &str, dtype: DType, shape: &[usize], dim: usize, seed: 
     let element = |at: usize| {
         let (a, b) = (random(seed, 2 * at as u64), random(seed, 2 * at as u64 + 1));
         let unit = |bits: u64| ((bits >> 11) as f64 + 0.5) / (1u64 << 53) as f64;
-        let normal = || (-2.0 * unit(a).ln()).sqrt() * (std::f64::consts::TAU * unit(b)).cos() * scale;
+        let normal =
+            || (-2.0 * unit(a).ln()).sqrt() * (std::f64::consts::TAU * unit(b)).cos() * scale;
         let (column, rare) = (at / inner % len, b % 100 == 0);
         match name {
             "normal" => of(normal()),
             "uniform" => of(unit(a) * scale),
             "bits" => a,
             "special" => {
-                let magnitudes = [0, 0, 1, 2, infinity, infinity.wrapping_add(1), infinity - 1, top - 1, of(1.0)];
+                let magnitudes = [
+                    0,
+                    0,
+                    1,
+                    2,
+                    infinity,
+                    infinity.wrapping_add(1),
+                    infinity - 1,
+                    top - 1,
+                    of(1.0),
+                ];
                 magnitudes[a as usize % magnitudes.len()] ^ (b & top)
             }
             "equal" => of(7.0),
@@ -79,7 +111,11 @@ pub fn generate(pattern: &str, dtype: DType, shape: &[usize], dim: usize, seed: 
 }
 
 /// Data with the low bits of each word. Bools take the lowest alone.
-pub fn from_bits(bits: impl IndexedParallelIterator<Item = u64>, dtype: DType, shape: &[usize]) -> TensorData {
+pub fn from_bits(
+    bits: impl IndexedParallelIterator<Item = u64>,
+    dtype: DType,
+    shape: &[usize],
+) -> TensorData {
     let bits = bits.map(|bits| if dtype.is_bool() { bits & 1 } else { bits });
     let bytes = match dtype.size() {
         1 => Bytes::from_elems(bits.map(|bits| bits as u8).collect()),

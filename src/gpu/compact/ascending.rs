@@ -17,13 +17,30 @@ pub(super) fn renumber(gpu: &Gpu, batch: &Batch, format: Format, status: &Buffer
     }
     let (pairs, table) = (Output::pairs(gpu, src.width, 1, len), gpu.scratch(2 * batch.len(), 4));
     let cubes = batch.inserting_cubes(gpu).max(batch.len().div_ceil(units));
-    launch!(gpu, cubes, units, list_firsts(
-        src.arg(), batch.arg(), batch.work.arg(), status.arg(), pairs.values.arg(), pairs.indices.arg(), table.arg(), src.word(),
-    ));
+    launch!(
+        gpu,
+        cubes,
+        units,
+        list_firsts(
+            src.arg(),
+            batch.arg(),
+            batch.work.arg(),
+            status.arg(),
+            pairs.values.arg(),
+            pairs.indices.arg(),
+            table.arg(),
+            src.word(),
+        )
+    );
     let sorted = Output::new(None, Some(gpu.scratch(len, 4)), pairs.layout);
     let segments = Segments::listed(table, &pairs.layout, batch.len(), batch.longest_src());
     sort_segments(gpu, Source::of_pairs(&pairs), segments, Ordering::ascending(format), &sorted);
-    launch!(gpu, cubes, units, invert(sorted.indices.arg(), batch.arg(), status.arg(), batch.work.arg()));
+    launch!(
+        gpu,
+        cubes,
+        units,
+        invert(sorted.indices.arg(), batch.arg(), status.arg(), batch.work.arg())
+    );
 }
 
 /// Lists each new id with its first-seen number, and makes a segment of each entry.

@@ -53,16 +53,23 @@ impl Batch {
             let lens = [0, 1, 2].map(|role| ids[role].meta.shape()[0]);
             let known = lens[0] + lens[1];
             // As a word, a negative id is past every id that its dtype can hold.
-            let bound = bounds.get(number).map(|&bound| bound.min(format.max_integer().saturating_add(1)));
+            let bound =
+                bounds.get(number).map(|&bound| bound.min(format.max_integer().saturating_add(1)));
             let (kind, own_slots) = match bound {
-                Some(bound) if bound <= (gpu.tuning.direct_slots * known as u64).min(1 << 28) => (DIRECT, bound as usize),
-                Some(bound) if format.bits == 64 || bound <= u32::MAX.into() => (BOUNDED, slots_for(known)),
+                Some(bound) if bound <= (gpu.tuning.direct_slots * known as u64).min(1 << 28) => {
+                    (DIRECT, bound as usize)
+                }
+                Some(bound) if format.bits == 64 || bound <= u32::MAX.into() => {
+                    (BOUNDED, slots_for(known))
+                }
                 _ => (UNBOUNDED, slots_for(known)),
             };
             let mut words = [0; WORDS];
             let mut set = |at: usize, values: &[usize]| {
                 for (word, &value) in words[at..].iter_mut().zip(values) {
-                    *word = value.try_into().expect("unique_compact: the tables of this batch exceed 2^32 words");
+                    *word = value
+                        .try_into()
+                        .expect("unique_compact: the tables of this batch exceed 2^32 words");
                 }
             };
             set(STARTS, &totals);
@@ -88,7 +95,12 @@ impl Batch {
             let inputs: Vec<_> = inputs.collect();
             let packed = [0, 1, 2].map(|role| {
                 let parts = inputs.iter().skip(role).step_by(3).zip(&entries);
-                pack(gpu, parts.map(|(ids, words)| (ids, words[STARTS + role], words[LENS + role])), totals[role], width)
+                pack(
+                    gpu,
+                    parts.map(|(ids, words)| (ids, words[STARTS + role], words[LENS + role])),
+                    totals[role],
+                    width,
+                )
             });
             let table = gpu.client.create_from_slice(bytemuck::cast_slice(entries.as_flattened()));
             (packed, Some(gpu.buffer(table, 4)))
@@ -109,7 +121,8 @@ impl Batch {
     /// The cubes that hold seeds or `src`, and maybe more.
     pub fn inserting_cubes(&self, gpu: &Gpu) -> usize {
         let last = self.entries[self.len() - 1];
-        last[FIRST_CUBE] as usize + ((last[LENS] + last[LENS + 1]) as usize).div_ceil(gpu.plain_units())
+        last[FIRST_CUBE] as usize
+            + ((last[LENS] + last[LENS + 1]) as usize).div_ceil(gpu.plain_units())
     }
 
     /// The part of `work` that starts as all ones.
@@ -138,10 +151,18 @@ impl Batch {
     pub fn arg(&self) -> EntriesLaunch {
         let mut single = SequenceArg::new();
         self.entries[0].iter().for_each(|&word| single.push(word));
-        let (table, starts) = (self.uploaded.as_ref().unwrap_or(&self.ids[0]), self.output_starts());
+        let (table, starts) =
+            (self.uploaded.as_ref().unwrap_or(&self.ids[0]), self.output_starts());
         EntriesLaunch::new(
-            table.arg(), single, self.len(), self.slots, self.slots + self.totals[1] / 16,
-            starts[1], starts[2], self.seed, self.uploaded.is_some(),
+            table.arg(),
+            single,
+            self.len(),
+            self.slots,
+            self.slots + self.totals[1] / 16,
+            starts[1],
+            starts[2],
+            self.seed,
+            self.uploaded.is_some(),
         )
     }
 }
@@ -168,7 +189,8 @@ impl Entries {
     }
 
     pub fn get(&self, number: usize) -> Entry {
-        let (seeds_start, src_start) = (self.word(number, STARTS) as usize, self.word(number, comptime!(STARTS + 1)) as usize);
+        let (seeds_start, src_start) =
+            (self.word(number, STARTS) as usize, self.word(number, comptime!(STARTS + 1)) as usize);
         let dst_start = self.word(number, comptime!(STARTS + 2)) as usize;
         let first = self.word(number, FIRST_SLOT) as usize;
         Entry {
@@ -181,7 +203,12 @@ impl Entries {
             dst: self.word(number, comptime!(LENS + 2)),
             first_cube: self.word(number, FIRST_CUBE),
             first_element: self.word(number, FIRST_ELEMENT),
-            table: Table { first, slots: self.word(number, SLOTS), seed: self.seed, spacing: 1usize },
+            table: Table {
+                first,
+                slots: self.word(number, SLOTS),
+                seed: self.seed,
+                spacing: 1usize,
+            },
             kind: self.word(number, KIND),
             bound_low: self.word(number, BOUND),
             bound_high: self.word(number, comptime!(BOUND + 1)),
@@ -249,7 +276,13 @@ impl Entry {
 
     /// The word of an admitted `id` in `work`, and the position there, which is `NONE` or that of
     /// an occurrence.
-    pub fn claim<E: Int, K: Int>(&self, work: &[Atomic<u32>], known: &Known<E>, id: K, position: u32) -> (usize, u32) {
+    pub fn claim<E: Int, K: Int>(
+        &self,
+        work: &[Atomic<u32>],
+        known: &Known<E>,
+        id: K,
+        position: u32,
+    ) -> (usize, u32) {
         let mut word = self.table.word(u32::cast_from(id));
         let mut holder = NONE.runtime();
         if self.kind == DIRECT {
@@ -263,7 +296,12 @@ impl Entry {
     }
 
     /// The first position of an admitted `id` among the seeds and `src`, or `NONE`.
-    pub fn first_position<E: Int, K: Int>(&self, work: &[Atomic<u32>], known: &Known<E>, id: K) -> u32 {
+    pub fn first_position<E: Int, K: Int>(
+        &self,
+        work: &[Atomic<u32>],
+        known: &Known<E>,
+        id: K,
+    ) -> u32 {
         if self.kind == DIRECT {
             work[self.table.word(u32::cast_from(id))].load()
         } else {
@@ -279,7 +317,8 @@ impl Entry {
 
     /// Whether `src[at]` is a first occurrence, and how many of those precede it.
     pub fn firsts_before(&self, work: &[Atomic<u32>], at: u32) -> (bool, u32) {
-        let (bits, earlier) = (work[self.bitmap_word(at)].load(), work[self.bitmap_word(at) + 1].load());
+        let (bits, earlier) =
+            (work[self.bitmap_word(at)].load(), work[self.bitmap_word(at) + 1].load());
         ((bits >> (at % 32)) & 1 != 0, earlier + u32::count_ones(bits & low_bits(at % 32)))
     }
 }

@@ -17,11 +17,18 @@ use crate::op::{IdOrder, Spec};
 use crate::order::Format;
 use entries::Batch;
 
-pub(super) fn compact(gpu: &Gpu, inputs: Vec<CubeTensor>, order: IdOrder, bounds: &[u64], specs: &[Spec]) -> Vec<CubeTensor> {
+pub(super) fn compact(
+    gpu: &Gpu,
+    inputs: Vec<CubeTensor>,
+    order: IdOrder,
+    bounds: &[u64],
+    specs: &[Spec],
+) -> Vec<CubeTensor> {
     let format = Format::of(inputs[0].dtype);
     let batch = Batch::new(gpu, inputs, order, bounds);
     let (status_spec, specs) = specs.split_last().expect("a status");
-    let (output, status) = (gpu.scratch(batch.output_len(), batch.ids[0].width), gpu.output(status_spec));
+    let (output, status) =
+        (gpu.scratch(batch.output_len(), batch.ids[0].width), gpu.output(status_spec));
 
     gpu.fill(&batch.cleared(), NONE);
     number::mark_firsts(gpu, &batch);
@@ -31,6 +38,9 @@ pub(super) fn compact(gpu: &Gpu, inputs: Vec<CubeTensor>, order: IdOrder, bounds
     }
     relabel::relabel(gpu, &batch, order, &output, &status);
 
-    let views = batch.output_offsets().zip(specs).map(|(at, spec)| gpu.view(&output.handle, at * output.width, spec));
+    let views = batch
+        .output_offsets()
+        .zip(specs)
+        .map(|(at, spec)| gpu.view(&output.handle, at * output.width, spec));
     views.chain([gpu.finish(status, status_spec)]).collect()
 }

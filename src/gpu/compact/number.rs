@@ -12,9 +12,12 @@ const STEP_WORDS: u32 = 8;
 
 pub(super) fn mark_firsts(gpu: &Gpu, batch: &Batch) {
     let [seeds, src, _] = &batch.ids;
-    launch!(gpu, batch.inserting_cubes(gpu), gpu.plain_units(), insert(
-        seeds.arg(), src.arg(), batch.arg(), batch.work.arg(), [src.word(), src.key()],
-    ));
+    launch!(
+        gpu,
+        batch.inserting_cubes(gpu),
+        gpu.plain_units(),
+        insert(seeds.arg(), src.arg(), batch.arg(), batch.work.arg(), [src.word(), src.key()],)
+    );
 }
 
 /// Also writes the lengths of the status, and clears its fault.
@@ -26,7 +29,13 @@ pub(super) fn count_firsts(gpu: &Gpu, batch: &Batch, status: &Buffer) {
 
 /// Every bit starts set. Whenever two occurrences of an id meet, the later one loses its bit.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn insert<E: Int, K: Int>(seeds: &[E], src: &[E], entries: Entries, work: &mut [Atomic<u32>], #[define(E, K)] _types: [ElemType; 2]) {
+fn insert<E: Int, K: Int>(
+    seeds: &[E],
+    src: &[E],
+    entries: Entries,
+    work: &mut [Atomic<u32>],
+    #[define(E, K)] _types: [ElemType; 2],
+) {
     let (entry, position) = entries.locate();
     if position >= entry.seeds + entry.src {
         terminate!();
@@ -40,7 +49,8 @@ fn insert<E: Int, K: Int>(seeds: &[E], src: &[E], entries: Entries, work: &mut [
         }
         let loser = max(position, rival);
         if rival != position && rival != NONE && loser >= entry.seeds {
-            work[entry.bitmap_word(loser - entry.seeds)].fetch_and(!(1u32 << ((loser - entry.seeds) % 32)));
+            work[entry.bitmap_word(loser - entry.seeds)]
+                .fetch_and(!(1u32 << ((loser - entry.seeds) % 32)));
         }
     }
 }
@@ -60,13 +70,16 @@ fn count(entries: Entries, work: &mut [u32], status: &mut [u32], #[comptime] cub
         for word in 0..STEP_WORDS {
             let at = first + word * 32;
             counts[word as usize] = sum;
-            sum += u32::count_ones(work[entry.bitmap_word(min(at, entry.src - 1))] & low_bits(excess(entry.src, at)));
+            sum += u32::count_ones(
+                work[entry.bitmap_word(min(at, entry.src - 1))] & low_bits(excess(entry.src, at)),
+            );
         }
         let (before, total) = team_prefix(sum, cube);
         #[unroll]
         for word in 0..STEP_WORDS {
             if first + word * 32 < entry.src {
-                work[entry.bitmap_word(first + word * 32) + 1] = earlier + before + counts[word as usize];
+                work[entry.bitmap_word(first + word * 32) + 1] =
+                    earlier + before + counts[word as usize];
             }
         }
         earlier += total;

@@ -9,10 +9,22 @@ use crate::op::IdOrder;
 
 pub(super) fn relabel(gpu: &Gpu, batch: &Batch, order: IdOrder, output: &Buffer, status: &Buffer) {
     let [seeds, src, dst] = &batch.ids;
-    launch!(gpu, batch.cubes, gpu.plain_units(), write_labels(
-        seeds.arg(), src.arg(), dst.arg(), batch.arg(), batch.work.arg(), output.arg(), status.arg(),
-        (order == IdOrder::Ascending).into(), [src.word(), src.key()],
-    ));
+    launch!(
+        gpu,
+        batch.cubes,
+        gpu.plain_units(),
+        write_labels(
+            seeds.arg(),
+            src.arg(),
+            dst.arg(),
+            batch.arg(),
+            batch.work.arg(),
+            output.arg(),
+            status.arg(),
+            (order == IdOrder::Ascending).into(),
+            [src.word(), src.key()],
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -42,7 +54,11 @@ fn write_labels<E: Int, K: Int>(
     } else {
         let in_src = place < known_len;
         let at = place - select(in_src, entry.seeds, known_len);
-        let id = if in_src { src[entry.src_start + at as usize] } else { dst[entry.dst_start + at as usize] };
+        let id = if in_src {
+            src[entry.src_start + at as usize]
+        } else {
+            dst[entry.dst_start + at as usize]
+        };
         let mut first = NONE.runtime();
         if in_src {
             let (is_first, _) = entry.firsts_before(work, at);
@@ -54,7 +70,8 @@ fn write_labels<E: Int, K: Int>(
             valid = first != NONE;
         }
         let label = label_of(&entry, work, first, ascending != 0);
-        output[select(in_src, entry.src_output, entry.dst_output) + at as usize] = E::cast_from(label);
+        output[select(in_src, entry.src_output, entry.dst_output) + at as usize] =
+            E::cast_from(label);
         if first == place {
             output[entry.unique_output + label as usize] = id;
         }

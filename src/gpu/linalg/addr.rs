@@ -7,20 +7,31 @@ use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
 
 use crate::gpu::context::{Gpu, launch, word};
+use crate::gpu::primitives::rounding::rounded;
 use crate::op::{Factor, Spec};
 
 /// Rows that share one load of `v`, and whose loads of `m` are in flight together.
 const ROWS: usize = 4;
 
-pub(in crate::gpu) fn addr(gpu: &Gpu, [m, u, v]: [CubeTensor; 3], beta: Factor, alpha: Factor, spec: &Spec) -> CubeTensor {
+pub(in crate::gpu) fn addr(
+    gpu: &Gpu,
+    [m, u, v]: [CubeTensor; 3],
+    beta: Factor,
+    alpha: Factor,
+    spec: &Spec,
+) -> CubeTensor {
     let ([rows, columns], width, reads_m) = (spec.shape.dims(), spec.dtype.size(), !beta.is_zero());
-    let strides = [m.meta.strides()[0], m.meta.strides()[1], u.meta.strides()[0], v.meta.strides()[0]];
+    let strides =
+        [m.meta.strides()[0], m.meta.strides()[1], u.meta.strides()[0], v.meta.strides()[0]];
     let size = gpu.vector_size(width, |size| {
-        columns % size == 0 && strides[3] == 1 && (!reads_m || (strides[1] == 1 && strides[0] % size == 0))
+        columns % size == 0
+            && strides[3] == 1
+            && (!reads_m || (strides[1] == 1 && strides[0] % size == 0))
     });
     let in_place = m.can_mut() && strides[..2] == [columns, 1];
     let output = if in_place { m.clone() } else { gpu.empty(spec) };
-    let [m, u, v, target] = [&m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
+    let [m, u, v, target] =
+        [&m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
     let target = if in_place { BufferArg::alias(0, m.len) } else { target.arg() };
 
     let float = |kind| ElemType::Float(kind);
@@ -38,11 +49,34 @@ pub(in crate::gpu) fn addr(gpu: &Gpu, [m, u, v]: [CubeTensor; 3], beta: Factor, 
         Factor::Int(bits) => InputScalar::new(bits as u32, computed),
     };
     let (units, vectors) = (gpu.plain_units(), columns / size);
-    let shape = ShapeLaunch::new(rows, vectors, vectors, strides[0] / size, strides[1], strides[2], strides[3]);
-    launch!(gpu, (rows.div_ceil(ROWS) * vectors).div_ceil(units), units, update(
-        size, m.arg(), u.arg(), v.arg(), target, shape, scalar(beta), scalar(alpha), 0,
-        reads_m, spec.dtype.is_bool(), [stored, computed, word(width.max(4))],
-    ));
+    let shape = ShapeLaunch::new(
+        rows,
+        vectors,
+        vectors,
+        strides[0] / size,
+        strides[1],
+        strides[2],
+        strides[3],
+    );
+    launch!(
+        gpu,
+        (rows.div_ceil(ROWS) * vectors).div_ceil(units),
+        units,
+        update(
+            size,
+            m.arg(),
+            u.arg(),
+            v.arg(),
+            target,
+            shape,
+            scalar(beta),
+            scalar(alpha),
+            0,
+            reads_m,
+            spec.dtype.is_bool(),
+            [stored, computed, word(width.max(4))],
+        )
+    );
     output
 }
 
@@ -86,7 +120,10 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
         let scale = rounded::<A, W, N>(Vector::new(alpha.get::<A>()) * u, zero);
         sums[step] = rounded::<A, W, N>(scale * v, zero);
         if reads_m {
-            let m = truth::<A, N>(Vector::cast_from(m[row * shape.m_pitch + column * shape.m_stride]), boolean);
+            let m = truth::<A, N>(
+                Vector::cast_from(m[row * shape.m_pitch + column * shape.m_stride]),
+                boolean,
+            );
             sums[step] += rounded::<A, W, N>(Vector::new(beta.get::<A>()) * m, zero);
         }
     }
@@ -94,7 +131,8 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     for step in 0..ROWS {
         let row = group * ROWS + step;
         if row < shape.rows {
-            output[row * shape.columns + column] = Vector::cast_from(truth::<A, N>(sums[step], boolean));
+            output[row * shape.columns + column] =
+                Vector::cast_from(truth::<A, N>(sums[step], boolean));
         }
     }
 }
@@ -103,11 +141,4 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
 #[cube]
 fn truth<A: Numeric, N: Size>(value: Vector<A, N>, #[comptime] boolean: bool) -> Vector<A, N> {
     if boolean { min(value, Vector::from_int(1)) } else { value }
-}
-
-/// Hides `value` behind a run-time `zero`. Compilers would otherwise fuse or reorder the operations
-/// around it, each in their own way, and backends would round differently.
-#[cube]
-fn rounded<A: Numeric, W: Int, N: Size>(value: Vector<A, N>, zero: u32) -> Vector<A, N> {
-    Vector::<A, N>::reinterpret(Vector::<W, N>::reinterpret(value) ^ Vector::<W, N>::cast_from(zero))
 }

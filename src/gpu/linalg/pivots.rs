@@ -14,14 +14,24 @@ use crate::order::Format;
 const CHUNK: usize = 256;
 const MOST_CHUNKS: usize = 32;
 
-pub(in crate::gpu) fn permutation(gpu: &Gpu, pivots: CubeTensor, specs: &[Spec]) -> Vec<CubeTensor> {
+pub(in crate::gpu) fn permutation(
+    gpu: &Gpu,
+    pivots: CubeTensor,
+    specs: &[Spec],
+) -> Vec<CubeTensor> {
     let (target, rows) = (gpu.output(&specs[0]), specs[0].shape[specs[0].shape.rank() - 1]);
     let status = apply_pivots(gpu, pivots, rows, &target, &specs[1]);
     vec![gpu.finish(target, &specs[0]), status]
 }
 
 /// Fills `target` with dense permutations of `rows`, and returns the status. A bad pivot swaps nothing.
-pub(super) fn apply_pivots(gpu: &Gpu, pivots: CubeTensor, rows: usize, target: &Buffer, status_spec: &Spec) -> CubeTensor {
+pub(super) fn apply_pivots(
+    gpu: &Gpu,
+    pivots: CubeTensor,
+    rows: usize,
+    target: &Buffer,
+    status_spec: &Spec,
+) -> CubeTensor {
     let status = gpu.output(status_spec);
     gpu.fill(&status, NONE);
     // As a word, a negative pivot is larger than any that its dtype can hold.
@@ -33,14 +43,29 @@ pub(super) fn apply_pivots(gpu: &Gpu, pivots: CubeTensor, rows: usize, target: &
         let idle = positions < gpu.tuning.busy_cubes * units;
         let chunks = if idle { (pivots.layout.len / CHUNK).clamp(1, MOST_CHUNKS) } else { 1 };
         let maps = if chunks > 1 { gpu.scratch(chunks * positions, 4) } else { target.clone() };
-        launch!(gpu, (chunks * positions).div_ceil(units), units, trace(
-            pivots.buffer.arg(), pivots.layout.arg(), maps.arg(), status.arg(), rows, chunks,
-            pivots.layout.len.div_ceil(chunks) as u32, largest, [pivots.buffer.word(), pivots.buffer.key(), maps.word()],
-        ));
+        launch!(
+            gpu,
+            (chunks * positions).div_ceil(units),
+            units,
+            trace(
+                pivots.buffer.arg(),
+                pivots.layout.arg(),
+                maps.arg(),
+                status.arg(),
+                rows,
+                chunks,
+                pivots.layout.len.div_ceil(chunks) as u32,
+                largest,
+                [pivots.buffer.word(), pivots.buffer.key(), maps.word()],
+            )
+        );
         if chunks > 1 {
-            launch!(gpu, positions.div_ceil(units), units, compose(
-                maps.arg(), target.arg(), positions, rows, chunks, target.word(),
-            ));
+            launch!(
+                gpu,
+                positions.div_ceil(units),
+                units,
+                compose(maps.arg(), target.arg(), positions, rows, chunks, target.word(),)
+            );
         }
     }
     gpu.finish(status, status_spec)
@@ -83,7 +108,14 @@ fn trace<P: Int, K: Int, I: Int>(
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn compose<I: Int>(maps: &[u32], target: &mut [I], positions: usize, rows: usize, chunks: usize, #[define(I)] _index: ElemType) {
+fn compose<I: Int>(
+    maps: &[u32],
+    target: &mut [I],
+    positions: usize,
+    rows: usize,
+    chunks: usize,
+    #[define(I)] _index: ElemType,
+) {
     if ABSOLUTE_POS < positions {
         let mut position = ABSOLUTE_POS % rows;
         let first = ABSOLUTE_POS - position;

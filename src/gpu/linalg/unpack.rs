@@ -11,7 +11,11 @@ use crate::gpu::primitives::bits::constant;
 use crate::op::Spec;
 use crate::order::Format;
 
-pub(in crate::gpu) fn lu_unpack(gpu: &Gpu, [lu, pivots]: [CubeTensor; 2], specs: &[Spec]) -> Vec<CubeTensor> {
+pub(in crate::gpu) fn lu_unpack(
+    gpu: &Gpu,
+    [lu, pivots]: [CubeTensor; 2],
+    specs: &[Spec],
+) -> Vec<CubeTensor> {
     let (last, one) = (lu.meta.rank() - 1, Format::of(lu.dtype).float_one());
     let (m, n) = (lu.meta.shape()[last - 1], lu.meta.shape()[last]);
     let lu = gpu.rows(lu, last);
@@ -20,12 +24,28 @@ pub(in crate::gpu) fn lu_unpack(gpu: &Gpu, [lu, pivots]: [CubeTensor; 2], specs:
 
     let [p, l, u] = [0, 1, 2].map(|at| gpu.output(&specs[at]));
     if lu.layout.count > 0 {
-        let size = gpu.vector_size(lu.buffer.width, |size| m % size == 0 && lu.layout.has_vectors(size));
+        let size =
+            gpu.vector_size(lu.buffer.width, |size| m % size == 0 && lu.layout.has_vectors(size));
         let (units, vectors) = (gpu.plain_units(), m.max(n) / size);
-        launch!(gpu, (lu.layout.count * vectors).div_ceil(units), units, unpack(
-            size, lu.buffer.arg(), lu.layout.arg(), permutations.arg(), p.arg(), l.arg(), u.arg(),
-            m, m, vectors, one, lu.buffer.word(),
-        ));
+        launch!(
+            gpu,
+            (lu.layout.count * vectors).div_ceil(units),
+            units,
+            unpack(
+                size,
+                lu.buffer.arg(),
+                lu.layout.arg(),
+                permutations.arg(),
+                p.arg(),
+                l.arg(),
+                u.arg(),
+                m,
+                m,
+                vectors,
+                one,
+                lu.buffer.word(),
+            )
+        );
     }
     let factors = [p, l, u].into_iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer, spec));
     factors.chain([status]).collect()
@@ -63,7 +83,10 @@ fn unpack<E: Int, N: Size>(
         #[unroll]
         for lane in 0..size {
             let below = j + lane < i;
-            lower.insert(lane, select(below, packed.extract(lane), select(j + lane == i, one, zero)));
+            lower.insert(
+                lane,
+                select(below, packed.extract(lane), select(j + lane == i, one, zero)),
+            );
             upper.insert(lane, select(below, zero, packed.extract(lane)));
         }
         if j < k {

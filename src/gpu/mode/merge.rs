@@ -18,22 +18,57 @@ use crate::order::Class;
 /// A slot is a position, then its count less one, so that one fill clears both.
 const SLOT_WORDS: usize = 2;
 
-pub(super) fn mode(gpu: &Gpu, input: &Matrix, ordering: Ordering, shape: CountShape, output: &Output) {
+pub(super) fn mode(
+    gpu: &Gpu,
+    input: &Matrix,
+    ordering: Ordering,
+    shape: CountShape,
+    output: &Output,
+) {
     let (values, layout, format) = (&input.buffer, input.layout, ordering.format);
     let key_bits = if format.class == Class::Bool { 1 } else { format.bits };
     let slots = slots_for(layout.len.min(1usize.checked_shl(key_bits).unwrap_or(usize::MAX)));
     let chunks = layout.len.div_ceil(shape.capacity() as usize);
-    let (tables, leaders) = (gpu.scratch(layout.count * slots * SLOT_WORDS, 4), gpu.scratch(layout.count * chunks * 2, 4));
+    let (tables, leaders) = (
+        gpu.scratch(layout.count * slots * SLOT_WORDS, 4),
+        gpu.scratch(layout.count * chunks * 2, 4),
+    );
     gpu.fill(&tables, NONE);
-    launch!(gpu, layout.count * chunks, shape.teams.units(), count_chunks(
-        values.arg(), layout.arg(), tables.arg(), leaders.arg(), ordering.arg(),
-        slots as u32, chunks, seed(), shape, [values.word(), values.key()],
-    ));
+    launch!(
+        gpu,
+        layout.count * chunks,
+        shape.teams.units(),
+        count_chunks(
+            values.arg(),
+            layout.arg(),
+            tables.arg(),
+            leaders.arg(),
+            ordering.arg(),
+            slots as u32,
+            chunks,
+            seed(),
+            shape,
+            [values.word(), values.key()],
+        )
+    );
     let cube = Teams::whole_cube(gpu.plain_units() as u32);
-    launch!(gpu, layout.count, cube.size, elect_leaders(
-        values.arg(), layout.arg(), tables.arg(), leaders.arg(), output.arg(), ordering.arg(),
-        slots as u32, chunks, cube, output.types(values),
-    ));
+    launch!(
+        gpu,
+        layout.count,
+        cube.size,
+        elect_leaders(
+            values.arg(),
+            layout.arg(),
+            tables.arg(),
+            leaders.arg(),
+            output.arg(),
+            ordering.arg(),
+            slots as u32,
+            chunks,
+            cube,
+            output.types(values),
+        )
+    );
 }
 
 #[derive(CubeType)]
@@ -77,7 +112,8 @@ fn count_chunks<E: Int, K: Int>(
     #[comptime] shape: CountShape,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
-    let (row, start) = (CUBE_POS / chunks, (CUBE_POS % chunks) as u32 * comptime!(shape.capacity()));
+    let (row, start) =
+        (CUBE_POS / chunks, (CUBE_POS % chunks) as u32 * comptime!(shape.capacity()));
     if row >= rows.count {
         terminate!();
     }
@@ -88,7 +124,8 @@ fn count_chunks<E: Int, K: Int>(
         let mut firsts = counter.count_round();
         while firsts != 0 {
             let (count, key, position) = counter.take(pop_lowest(&mut firsts));
-            let (word, holder) = table.claim::<K, Row<'_, E>>(&*tables, &source, key, start + position);
+            let (word, holder) =
+                table.claim::<K, Row<'_, E>>(&*tables, &source, key, start + position);
             if start + position < holder {
                 tables[word].fetch_min(start + position);
             }
@@ -125,11 +162,19 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
     }
     let table = table_of(row, slots, 0u32);
     let mut leader = Leader::<K>::new();
-    for chunk in range_stepped(row * chunks + UNIT_POS_X as usize, (row + 1) * chunks, comptime!(cube.size as usize)) {
+    for chunk in range_stepped(
+        row * chunks + UNIT_POS_X as usize,
+        (row + 1) * chunks,
+        comptime!(cube.size as usize),
+    ) {
         let count = leaders[2 * chunk];
         if count != 0 && count >= leader.count {
             let column = tables[table.word(leaders[2 * chunk + 1])];
-            leader.consider(count, keying.key::<K>(K::cast_from(input[rows.at(row, column)])), column);
+            leader.consider(
+                count,
+                keying.key::<K>(K::cast_from(input[rows.at(row, column)])),
+                column,
+            );
         }
     }
     let (count, leads) = leader.elect(cube);

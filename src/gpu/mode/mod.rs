@@ -18,6 +18,8 @@ pub(super) fn mode(gpu: &Gpu, input: Matrix, format: Format, output: &Output) {
     match Strategy::new(&gpu.tuning, &input.layout, input.buffer.key_width()) {
         Strategy::Unit => unit::mode(gpu, &input, ordering, output),
         Strategy::Team(shape) => team::mode(gpu, &input, ordering, shape, output),
-        Strategy::Merge(shape) => merge::mode(gpu, &gpu.with_adjacent_elements(input), ordering, shape, output),
+        Strategy::Merge(shape) => {
+            merge::mode(gpu, &gpu.with_adjacent_elements(input), ordering, shape, output)
+        }
     }
 }

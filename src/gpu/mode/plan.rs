@@ -30,7 +30,9 @@ impl Strategy {
             items: items as u32,
         };
         let fitting = |most, size: Option<usize>| {
-            tuning.fitting(most, |units| shape(size.unwrap_or(units), units, false).shared_bytes(key_width))
+            tuning.fitting(most, |units| {
+                shape(size.unwrap_or(units), units, false).shared_bytes(key_width)
+            })
         };
         let largest = fitting(tuning.units.min(tuning.count_chunk / items), None);
         let size = rows.len.div_ceil(items).next_power_of_two();

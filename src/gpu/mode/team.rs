@@ -31,14 +31,33 @@ impl CountShape {
     }
 
     pub fn shared_bytes(self, key_width: usize) -> usize {
-        self.teams.array(self.capacity()) * (key_width + 4) + self.teams.collective_bytes(key_width + 4) + 8
+        self.teams.array(self.capacity()) * (key_width + 4)
+            + self.teams.collective_bytes(key_width + 4)
+            + 8
     }
 }
 
-pub(super) fn mode(gpu: &Gpu, input: &Matrix, ordering: Ordering, shape: CountShape, output: &Output) {
-    launch!(gpu, input.layout.count.div_ceil(shape.teams.count as usize), shape.teams.units(), mode_in_teams(
-        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(), seed(), shape, output.types(&input.buffer),
-    ));
+pub(super) fn mode(
+    gpu: &Gpu,
+    input: &Matrix,
+    ordering: Ordering,
+    shape: CountShape,
+    output: &Output,
+) {
+    launch!(
+        gpu,
+        input.layout.count.div_ceil(shape.teams.count as usize),
+        shape.teams.units(),
+        mode_in_teams(
+            input.buffer.arg(),
+            input.layout.arg(),
+            output.arg(),
+            ordering.arg(),
+            seed(),
+            shape,
+            output.types(&input.buffer),
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -53,7 +72,8 @@ fn mode_in_teams<E: Int, K: Int, I: Int>(
 ) {
     let teams = comptime!(shape.teams);
     let row = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
-    let mut counter = Counter::<K>::load::<E>(input, &rows, &keying, min(row, rows.count - 1), 0u32, seed, shape);
+    let mut counter =
+        Counter::<K>::load::<E>(input, &rows, &keying, min(row, rows.count - 1), 0u32, seed, shape);
     let mut leader = Leader::<K>::new();
     loop {
         let mut firsts = counter.count_round();

@@ -11,10 +11,19 @@ use crate::gpu::primitives::unit_row::{capacity, load_keys};
 
 pub(super) fn mode(gpu: &Gpu, input: &Matrix, ordering: Ordering, output: &Output) {
     let units = gpu.plain_units();
-    launch!(gpu, input.layout.count.div_ceil(units), units, mode_of_tiny_rows(
-        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(),
-        capacity(input.layout.len), output.types(&input.buffer),
-    ));
+    launch!(
+        gpu,
+        input.layout.count.div_ceil(units),
+        units,
+        mode_of_tiny_rows(
+            input.buffer.arg(),
+            input.layout.arg(),
+            output.arg(),
+            ordering.arg(),
+            capacity(input.layout.len),
+            output.types(&input.buffer),
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]

@@ -31,12 +31,23 @@ pub struct Table {
 #[cube]
 impl Table {
     /// The word of `key`'s slot and the position in it, or else those of an empty slot.
-    pub fn find<K: Int, S: Keys<K>>(&self, words: &[Atomic<u32>], source: &S, key: K) -> (usize, u32) {
+    pub fn find<K: Int, S: Keys<K>>(
+        &self,
+        words: &[Atomic<u32>],
+        source: &S,
+        key: K,
+    ) -> (usize, u32) {
         self.probe::<K, S>(words, source, key, NONE.runtime(), false)
     }
 
     /// As [`Self::find`], but takes the empty slot for `position`, whose key is `key`.
-    pub fn claim<K: Int, S: Keys<K>>(&self, words: &[Atomic<u32>], source: &S, key: K, position: u32) -> (usize, u32) {
+    pub fn claim<K: Int, S: Keys<K>>(
+        &self,
+        words: &[Atomic<u32>],
+        source: &S,
+        key: K,
+        position: u32,
+    ) -> (usize, u32) {
         self.probe::<K, S>(words, source, key, position, true)
     }
 

@@ -47,7 +47,8 @@ impl Keying {
         let sign = constant::<K>(comptime!(self.format.sign()));
         match comptime!(self.format.class) {
             Class::Float { infinity } => {
-                let magnitude = min(self.magnitude::<K>(bits), constant::<K>(comptime!(infinity + 1)));
+                let magnitude =
+                    min(self.magnitude::<K>(bits), constant::<K>(comptime!(infinity + 1)));
                 let negative = bits - sign <= constant::<K>(infinity);
                 magnitude * select(negative, K::new(0) - direction, direction) + sign
             }
@@ -70,7 +71,11 @@ impl Keying {
     /// Whether an ascending key is a NaN's.
     pub fn is_nan<K: Int>(&self, key: K) -> bool {
         let nan = comptime!(self.format.nan_key());
-        if comptime!(nan.is_some()) { key == constant::<K>(comptime!(nan.unwrap())) } else { false.runtime() }
+        if comptime!(nan.is_some()) {
+            key == constant::<K>(comptime!(nan.unwrap()))
+        } else {
+            false.runtime()
+        }
     }
 }
 

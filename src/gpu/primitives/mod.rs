@@ -4,5 +4,7 @@ pub mod bits;
 pub mod hash_table;
 pub mod key;
 pub mod output;
+pub mod rounding;
 pub mod team;
 pub mod unit_row;
+pub mod wide;

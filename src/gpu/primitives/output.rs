@@ -20,7 +20,13 @@ impl Output {
         let (has_values, has_indices) = (values.is_some(), indices.is_some());
         // An unwanted output is never touched, so the other one stands in for it.
         let values = values.or_else(|| indices.clone()).expect("one output is wanted");
-        Self { indices: indices.unwrap_or_else(|| values.clone()), values, layout, has_values, has_indices }
+        Self {
+            indices: indices.unwrap_or_else(|| values.clone()),
+            values,
+            layout,
+            has_values,
+            has_indices,
+        }
     }
 
     /// Dense scratch rows with 32-bit indices, for a later kernel to read.
@@ -39,12 +45,23 @@ impl Output {
             return fill(self);
         }
         let layout = Layout::dense(self.layout.count, self.layout.len);
-        let like = |wanted: bool, buffer: &Buffer| wanted.then(|| gpu.scratch(buffer.len, buffer.width));
-        let dense = Self::new(like(self.has_values, &self.values), like(self.has_indices, &self.indices), layout);
+        let like =
+            |wanted: bool, buffer: &Buffer| wanted.then(|| gpu.scratch(buffer.len, buffer.width));
+        let dense = Self::new(
+            like(self.has_values, &self.values),
+            like(self.has_indices, &self.indices),
+            layout,
+        );
         fill(&dense);
-        let moves = [(self.has_values, dense.values, &self.values), (self.has_indices, dense.indices, &self.indices)];
+        let moves = [
+            (self.has_values, dense.values, &self.values),
+            (self.has_indices, dense.indices, &self.indices),
+        ];
         for (_, from, to) in moves.into_iter().filter(|&(wanted, ..)| wanted) {
-            gpu.transpose(&Matrix { buffer: from, layout }, &Matrix { buffer: to.clone(), layout: self.layout });
+            gpu.transpose(
+                &Matrix { buffer: from, layout },
+                &Matrix { buffer: to.clone(), layout: self.layout },
+            );
         }
     }
 
@@ -55,7 +72,13 @@ impl Output {
 
     pub fn arg<E: Int, I: Int>(&self) -> SinkLaunch<E, I> {
         let rows: RowsLaunch = self.layout.arg();
-        SinkLaunch::new(self.values.arg(), self.indices.arg(), rows, self.has_values, self.has_indices)
+        SinkLaunch::new(
+            self.values.arg(),
+            self.indices.arg(),
+            rows,
+            self.has_values,
+            self.has_indices,
+        )
     }
 }
 

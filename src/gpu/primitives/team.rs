@@ -124,13 +124,22 @@ pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
             values[own + FAN as usize + 2] = total;
         }
         sync_cube();
-        (values[group + FAN as usize + 1] + values[group + (member % FAN) as usize], values[group + FAN as usize + 2])
+        (
+            values[group + FAN as usize + 1] + values[group + (member % FAN) as usize],
+            values[group + FAN as usize + 2],
+        )
     }
 }
 
 /// The sums of the first `split` and of all `len` values, which lie `pitch` apart from `first`.
 #[cube]
-fn sum_split(values: &Shared<[u32]>, first: usize, split: u32, #[comptime] pitch: u32, #[comptime] len: u32) -> (u32, u32) {
+fn sum_split(
+    values: &Shared<[u32]>,
+    first: usize,
+    split: u32,
+    #[comptime] pitch: u32,
+    #[comptime] len: u32,
+) -> (u32, u32) {
     let mut before = 0u32;
     let mut total = 0u32;
     for at in 0..len {

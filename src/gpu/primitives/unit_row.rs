@@ -25,7 +25,8 @@ pub(in crate::gpu) fn load_keys<E: Int, K: Int>(
     #[unroll]
     for item in 0..capacity {
         let column = comptime!(item as u32).runtime();
-        let key = keying.key::<K>(K::cast_from(input[start + rows.step(min(column, rows.len - 1))]));
+        let key =
+            keying.key::<K>(K::cast_from(input[start + rows.step(min(column, rows.len - 1))]));
         keys[item] = select(column < rows.len, key, all_ones::<K>());
     }
     keys

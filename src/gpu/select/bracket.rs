@@ -55,24 +55,38 @@ impl<K: Int> Bracket<K> {
     }
 
     /// Makes chunk `number` the current one. A row of one chunk is only ever read once.
-    pub(super) fn load<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32) {
+    pub(super) fn load<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        number: u32,
+    ) {
         if self.chunk.load::<E>(reader, keying, span, number, member(comptime!(self.shape.teams))) {
             self.stale = true;
         }
     }
 
     /// Loads chunk `number` and sorts its items into those below and within the range.
-    pub(super) fn visit<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32) {
+    pub(super) fn visit<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        number: u32,
+    ) {
         self.load::<E>(reader, keying, span, number);
         if self.stale {
             self.stale = false;
             self.items_below = 0u32;
             self.items_within = self.chunk.present;
             if self.low_key != K::new(0) || self.low_index != 0 {
-                self.items_below = self.chunk.before::<E>(reader, span, self.low_key, self.low_index);
+                self.items_below =
+                    self.chunk.before::<E>(reader, span, self.low_key, self.low_index);
             }
             if self.high_key != all_ones::<K>() || self.high_index != NONE {
-                self.items_within = self.chunk.before::<E>(reader, span, self.high_key, self.high_index);
+                self.items_within =
+                    self.chunk.before::<E>(reader, span, self.high_key, self.high_index);
             }
             self.items_within &= !self.items_below;
         }
@@ -82,7 +96,14 @@ impl<K: Int> Bracket<K> {
     /// `rank + 1` elements are then within it, and usually few more. Leaves `len` unknown, as 0.
     ///
     /// Equal keys must lie in the order of their indices.
-    pub(super) fn end_at_group<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, rank: u32, groups: u32) {
+    pub(super) fn end_at_group<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        rank: u32,
+        groups: u32,
+    ) {
         let mut best = Bests::<K>::new(comptime!(self.shape.teams));
         for number in 0..self.chunk.count(span) {
             self.load::<E>(reader, keying, span, number);
@@ -96,9 +117,16 @@ impl<K: Int> Bracket<K> {
         self.len = 0u32;
     }
 
-    /// Shrinks the range to the histogram bin that holds `rank`, if `needed`. The bins divide the
-    /// keys that are actually within the range, or its indices, below `index_end`, once one key is left.
-    pub(super) fn narrow<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, rank: u32, index_end: u32, needed: bool) {
+    /// Shrinks the range to the histogram bin that holds `rank`, if `needed`.
+    pub(super) fn narrow<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        rank: u32,
+        index_end: u32,
+        needed: bool,
+    ) {
         let teams = comptime!(self.shape.teams);
         let bin_count = comptime!(BINS * teams.size);
         let bins = Shared::<[Atomic<u32>]>::new_slice(comptime!(teams.array(bin_count)));
@@ -107,29 +135,21 @@ impl<K: Int> Bracket<K> {
         for turn in 0..BINS {
             bins[first + (turn * comptime!(teams.size) + member(teams)) as usize].store(0u32);
         }
-        let chunks = select(needed, self.chunk.count(span), 0u32);
-        let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
-        let by_index = least == greatest;
-        // A bound's index only binds pairs with the bound's key.
-        let first_index = select(least == self.low_key, self.low_index, 0u32);
-        let indices = min(select(least == self.high_key, self.high_index, NONE), index_end) - first_index;
-        let range_bits = select(by_index, bit_length::<u32>(indices - 1), bit_length::<K>(greatest - least));
-        let shift = excess(range_bits, comptime!(bin_count.ilog2()));
-
-        for number in 0..chunks {
+        let division = self.divide::<E>(reader, keying, span, index_end, needed, bin_count);
+        for number in 0..select(needed, self.chunk.count(span), 0u32) {
             self.visit::<E>(reader, keying, span, number);
-            if by_index {
+            if division.by_index {
                 let mut pending = self.items_within;
                 while pending != 0 {
                     let index = reader.index(span, self.chunk.position(pop_lowest(&mut pending)));
-                    bins[first + ((index - first_index) >> shift) as usize].fetch_add(1u32);
+                    bins[first + division.bin_of_index(index) as usize].fetch_add(1u32);
                 }
             } else {
                 #[unroll]
                 for item in 0..comptime!(self.shape.items) {
                     if has(self.items_within, item) {
-                        let bin = u32::cast_from((self.chunk.keys[item as usize] - least) >> K::cast_from(shift));
-                        bins[first + bin as usize].fetch_add(1u32);
+                        bins[first + division.bin_of_key(self.chunk.keys[item as usize]) as usize]
+                            .fetch_add(1u32);
                     }
                 }
             }
@@ -138,26 +158,61 @@ impl<K: Int> Bracket<K> {
 
         let (bin, before, len) = self.find_bin(&bins, rank - self.below);
         if needed {
+            self.shrink(&division, bin);
             self.below += before;
             self.len = len;
-            self.stale = true;
-            if by_index {
-                let skipped = bin << shift;
-                self.low_key = least;
-                self.high_key = least;
-                self.low_index = first_index + skipped;
-                self.high_index = self.low_index + min(indices - skipped, 1u32 << shift);
-            } else {
-                let shift = K::cast_from(shift);
-                let old_high = self.high_key;
-                self.low_key = least + (K::cast_from(bin) << shift);
-                self.high_key = self.low_key + min(greatest - self.low_key, (K::new(1) << shift) - K::new(1));
-                self.high_index = select(self.high_key == old_high, self.high_index, NONE);
-            }
         }
     }
 
-    fn key_range<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, chunks: u32) -> (K, K) {
+    /// Divides the keys that are actually within the range into `bins` bins, or once one key is
+    /// left its indices, which are below `index_end`. Means nothing unless `needed`.
+    pub(super) fn divide<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        index_end: u32,
+        needed: bool,
+        #[comptime] bins: u32,
+    ) -> Division<K> {
+        let chunks = select(needed, self.chunk.count(span), 0u32);
+        let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
+        let by_index = least == greatest;
+        // The end's index only binds pairs with the end's key.
+        let indices =
+            min(select(least == self.high_key, self.high_index, NONE), index_end) - self.low_index;
+        let range_bits =
+            select(by_index, bit_length::<u32>(indices - 1), bit_length::<K>(greatest - least));
+        let shift = excess(range_bits, comptime!(bins.ilog2()));
+        Division::<K> { least, greatest, by_index, first_index: self.low_index, indices, shift }
+    }
+
+    pub fn shrink(&mut self, division: &Division<K>, bin: u32) {
+        self.stale = true;
+        if division.by_index {
+            let skipped = bin << division.shift;
+            self.low_key = division.least;
+            self.high_key = division.least;
+            self.low_index += skipped;
+            self.high_index =
+                self.low_index + min(division.indices - skipped, 1u32 << division.shift);
+        } else {
+            let shift = K::cast_from(division.shift);
+            self.low_key = division.least + (K::cast_from(bin) << shift);
+            let high_key = self.low_key
+                + min(division.greatest - self.low_key, (K::new(1) << shift) - K::new(1));
+            self.high_index = select(high_key == self.high_key, self.high_index, NONE);
+            self.high_key = high_key;
+        }
+    }
+
+    fn key_range<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        chunks: u32,
+    ) -> (K, K) {
         let mut least = all_ones::<K>();
         let mut greatest = K::new(0);
         for number in 0..chunks {
@@ -203,5 +258,27 @@ impl<K: Int> Bracket<K> {
         }
         sync_cube();
         (found[at], found[at + 1], found[at + 2])
+    }
+}
+
+/// Equal bins over the keys or the indices of a range.
+#[derive(CubeType)]
+pub struct Division<K: Int> {
+    pub least: K,
+    greatest: K,
+    pub by_index: bool,
+    first_index: u32,
+    indices: u32,
+    shift: u32,
+}
+
+#[cube]
+impl<K: Int> Division<K> {
+    pub fn bin_of_key(&self, key: K) -> u32 {
+        u32::cast_from((key - self.least) >> K::cast_from(self.shift))
+    }
+
+    pub fn bin_of_index(&self, index: u32) -> u32 {
+        (index - self.first_index) >> (self.shift % 32)
     }
 }

@@ -23,7 +23,13 @@ pub struct Chunk<K: Int> {
 #[cube]
 impl<K: Int> Chunk<K> {
     pub fn new(#[comptime] spacing: u32, #[comptime] items: u32) -> Chunk<K> {
-        Chunk::<K> { keys: Array::<K>::new(items as usize), first: NONE, present: 0u32, spacing, items }
+        Chunk::<K> {
+            keys: Array::<K>::new(items as usize),
+            first: NONE,
+            present: 0u32,
+            spacing,
+            items,
+        }
     }
 
     /// The number of chunks in a span.
@@ -33,7 +39,14 @@ impl<K: Int> Chunk<K> {
     }
 
     /// Loads `member`'s share of chunk `number`, unless it is here already. Tells whether it did.
-    pub(super) fn load<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, number: u32, member: u32) -> bool {
+    pub(super) fn load<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        number: u32,
+        member: u32,
+    ) -> bool {
         let items = comptime!(self.items);
         let first = number * comptime!(self.spacing * items) + member;
         let is_new = first != self.first;
@@ -51,13 +64,15 @@ impl<K: Int> Chunk<K> {
                 for item in 0..items {
                     self.keys[item as usize] = K::new(0);
                     if has(self.present, item) {
-                        self.keys[item as usize] = reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
+                        self.keys[item as usize] =
+                            reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
                     }
                 }
                 #[unroll]
                 for item in 0..items {
                     let key = keying.key::<K>(self.keys[item as usize]);
-                    self.keys[item as usize] = select(has(self.present, item), key, all_ones::<K>());
+                    self.keys[item as usize] =
+                        select(has(self.present, item), key, all_ones::<K>());
                 }
             }
         }
@@ -71,7 +86,10 @@ impl<K: Int> Chunk<K> {
     /// The items at positions below `end`.
     fn ahead_of(&self, end: u32) -> u32 {
         let spacing = comptime!(self.spacing);
-        low_bits(min((excess(end, self.first) + comptime!(spacing - 1)) / spacing, comptime!(self.items)))
+        low_bits(min(
+            (excess(end, self.first) + comptime!(spacing - 1)) / spacing,
+            comptime!(self.items),
+        ))
     }
 
     /// The items whose pair precedes `(key, index)`. An index of 0 or `NONE` halves the work.
@@ -97,7 +115,13 @@ impl<K: Int> Chunk<K> {
         less | ties
     }
 
-    fn with_index_below<E: Int>(&self, reader: &Reader<E>, span: Span, items: u32, index: u32) -> u32 {
+    fn with_index_below<E: Int>(
+        &self,
+        reader: &Reader<E>,
+        span: Span,
+        items: u32,
+        index: u32,
+    ) -> u32 {
         if comptime!(reader.indexed || reader.sampled) {
             let mut pending = items;
             let mut kept = 0u32;
@@ -115,7 +139,8 @@ impl<K: Int> Chunk<K> {
         let mut nans = 0u32;
         #[unroll]
         for item in 0..comptime!(self.items) {
-            nans |= select(keying.is_nan::<K>(self.keys[item as usize]), comptime!(1u32 << item), 0u32);
+            nans |=
+                select(keying.is_nan::<K>(self.keys[item as usize]), comptime!(1u32 << item), 0u32);
         }
         nans
     }

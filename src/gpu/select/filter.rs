@@ -18,11 +18,24 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
     let (gpu, values, layout) = (selection.gpu, &source.matrix.buffer, source.matrix.layout);
     let (units, items) = (gpu.plain_units(), plan::items(&gpu.tuning, values.key_width()));
     let chunks = layout.len.div_ceil(units * items);
-    launch!(gpu, layout.count * chunks, units, filter_rows(
-        Selection::reader(source, false), bounds.values.arg(), bounds.indices.arg(), selection.progress(source),
-        survivors.arg(), selection.ordering.arg(), chunks, bounds.layout.len, units as u32, items as u32,
-        survivors.types(values),
-    ));
+    launch!(
+        gpu,
+        layout.count * chunks,
+        units,
+        filter_rows(
+            Selection::reader(source, false),
+            bounds.values.arg(),
+            bounds.indices.arg(),
+            selection.progress(source),
+            survivors.arg(),
+            selection.ordering.arg(),
+            chunks,
+            bounds.layout.len,
+            units as u32,
+            items as u32,
+            survivors.types(values),
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -55,8 +68,10 @@ fn filter_rows<E: Int, K: Int, I: Int>(
         sums[UNIT_POS_X as usize].store(0u32);
     }
     let (high, low) = (row * bounds, row * bounds + comptime!(bounds - 1));
-    let (high_key, high_index) = (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
-    let (low_key, low_index) = (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
+    let (high_key, high_index) =
+        (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
+    let (low_key, low_index) =
+        (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
     sync_cube();
 
     chunk.load::<E>(&reader, &keying, span, number, UNIT_POS_X);

@@ -54,7 +54,8 @@ impl<K: Int> Finalists<K> {
             let mut place = self.lens[self.counter(0usize)].fetch_add(count);
             let mut pending = select(place + count <= limit, items, 0u32);
             while pending != 0 {
-                self.positions[self.first + place as usize] = chunk.position(pop_lowest(&mut pending));
+                self.positions[self.first + place as usize] =
+                    chunk.position(pop_lowest(&mut pending));
                 place += 1;
             }
         }
@@ -70,7 +71,13 @@ impl<K: Int> Finalists<K> {
     }
 
     /// Reads the pairs of the list. The whole cube must call it; it ends with a barrier.
-    pub(super) fn fetch<E: Int>(&mut self, reader: &Reader<E>, keying: &Keying, span: Span, len: u32) {
+    pub(super) fn fetch<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        keying: &Keying,
+        span: Span,
+        len: u32,
+    ) {
         let teams = comptime!(self.shape.teams);
         for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
             let at = self.first + entry as usize;
@@ -107,11 +114,13 @@ impl<K: Int> Finalists<K> {
         let teams = comptime!(self.shape.teams);
         let mut losers = 0u32;
         for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
-            losers |= u32::cast_from(self.rank(entry, len) > rank) << (entry / comptime!(teams.size));
+            losers |=
+                u32::cast_from(self.rank(entry, len) > rank) << (entry / comptime!(teams.size));
         }
         sync_cube();
         for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
-            self.keys[self.first + entry as usize] = K::cast_from((losers >> (entry / comptime!(teams.size))) & 1);
+            self.keys[self.first + entry as usize] =
+                K::cast_from((losers >> (entry / comptime!(teams.size))) & 1);
         }
         sync_cube();
     }

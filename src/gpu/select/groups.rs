@@ -22,7 +22,11 @@ pub struct Bests<K: Int> {
 #[cube]
 impl<K: Int> Bests<K> {
     pub fn new(#[comptime] teams: Teams) -> Bests<K> {
-        let mut bests = Bests::<K> { keys: Array::<K>::new(GROUPS as usize), positions: Array::<u32>::new(GROUPS as usize), teams };
+        let mut bests = Bests::<K> {
+            keys: Array::<K>::new(GROUPS as usize),
+            positions: Array::<u32>::new(GROUPS as usize),
+            teams,
+        };
         #[unroll]
         for group in 0..GROUPS as usize {
             bests.keys[group] = all_ones::<K>();
@@ -75,7 +79,8 @@ impl<K: Int> Bests<K> {
         for group in range_stepped(member(teams), groups, size) {
             let own = first + group as usize;
             for part in range_stepped(group + groups, comptime!(GROUPS * size), groups) {
-                let (key, position) = (keys[first + part as usize], positions[first + part as usize]);
+                let (key, position) =
+                    (keys[first + part as usize], positions[first + part as usize]);
                 if precedes::<K>(key, position, keys[own], positions[own]) {
                     keys[own] = key;
                     positions[own] = position;
@@ -89,7 +94,12 @@ impl<K: Int> Bests<K> {
             for eight in range_stepped(first, first + groups as usize, 8usize) {
                 #[unroll]
                 for step in 0..8usize {
-                    ahead += u32::cast_from(precedes::<K>(keys[eight + step], positions[eight + step], key, position));
+                    ahead += u32::cast_from(precedes::<K>(
+                        keys[eight + step],
+                        positions[eight + step],
+                        key,
+                        position,
+                    ));
                 }
             }
             if ahead == rank && key != all_ones::<K>() {

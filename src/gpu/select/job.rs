@@ -72,7 +72,11 @@ impl<E: Int> Reader<E> {
     }
 
     fn offset(&self, span: Span, position: u32) -> u32 {
-        if comptime!(self.sampled) { sample_position(position, span.len, span.population, self.seed) } else { position }
+        if comptime!(self.sampled) {
+            sample_position(position, span.len, span.population, self.seed)
+        } else {
+            position
+        }
     }
 
     pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
@@ -84,13 +88,20 @@ impl<E: Int> Reader<E> {
         if comptime!(self.sampled) {
             self.bits::<K>(span, position + distance)
         } else {
-            K::cast_from(self.values[anchor(span.base + self.rows.step(position)) + self.rows.step(distance.runtime())])
+            K::cast_from(
+                self.values[anchor(span.base + self.rows.step(position))
+                    + self.rows.step(distance.runtime())],
+            )
         }
     }
 
     pub fn index(&self, span: Span, position: u32) -> u32 {
         let offset = self.offset(span, position);
-        if comptime!(self.indexed) { self.indices[span.base + offset as usize] } else { span.start + offset }
+        if comptime!(self.indexed) {
+            self.indices[span.base + offset as usize]
+        } else {
+            span.start + offset
+        }
     }
 }
 
@@ -117,7 +128,12 @@ pub struct Job {
 
 #[cube]
 impl Jobs {
-    pub(super) fn get<E: Int>(&self, number: usize, reader: &Reader<E>, progress: &Progress) -> Job {
+    pub(super) fn get<E: Int>(
+        &self,
+        number: usize,
+        reader: &Reader<E>,
+        progress: &Progress,
+    ) -> Job {
         let row = min(number / self.per_row, reader.rows.count - 1);
         let part = (number % self.per_row) as u32;
         let mut start = 0u32;

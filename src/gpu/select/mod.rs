@@ -12,7 +12,9 @@ mod job;
 mod plan;
 mod tally;
 mod team;
+mod top_p;
 mod unit;
+mod weight;
 
 use super::context::Gpu;
 use super::layout::{Layout, Matrix};
@@ -26,14 +28,28 @@ use job::{Goal, Role};
 use plan::{FirstStrategy, NthStrategy, Round};
 use tally::Tallies;
 use team::Selection;
+pub(super) use top_p::top_p_mask;
 
 /// Fills `output` with the start of each sorted row.
-pub(super) fn first(gpu: &Gpu, input: Matrix, format: Format, order: Order, by_index: bool, output: &Output) {
+pub(super) fn first(
+    gpu: &Gpu,
+    input: Matrix,
+    format: Format,
+    order: Order,
+    by_index: bool,
+    output: &Output,
+) {
     let ordering = Ordering { format, order: Some(order) };
     let (Layout { count, .. }, k, width) = (input.layout, output.layout.len, input.buffer.width);
     let selection = |goal| Selection::new(gpu, ordering, goal, k - 1, &input.layout);
     let sort_pairs = |pairs: &Output, ordering, output: &Output| {
-        sort_segments(gpu, Source::of_pairs(pairs), Segments::whole_rows(&pairs.layout), ordering, output);
+        sort_segments(
+            gpu,
+            Source::of_pairs(pairs),
+            Segments::whole_rows(&pairs.layout),
+            ordering,
+            output,
+        );
     };
     let arranged = if by_index { ordering.by_index() } else { ordering };
     // For the strategies that can only produce the order by rank.
@@ -49,40 +65,64 @@ pub(super) fn first(gpu: &Gpu, input: Matrix, format: Format, order: Order, by_i
     let source = |matrix| Source { matrix, indices: None };
     match FirstStrategy::new(&gpu.tuning, &input.layout, k, input.buffer.key_width()) {
         FirstStrategy::Sort => ranked(&|output| sort_rows(gpu, input.clone(), ordering, output)),
-        FirstStrategy::Counted => selection(Goal::Counted { by_index }).run(Role::Direct, &source(input.clone()), output),
+        FirstStrategy::Counted => {
+            selection(Goal::Counted { by_index }).run(Role::Direct, &source(input.clone()), output)
+        }
         FirstStrategy::Unordered => {
             let pairs = Output::pairs(gpu, width, count, k);
             selection(Goal::Unordered).run(Role::Direct, &source(input.clone()), &pairs);
             sort_pairs(&pairs, arranged, output);
         }
         FirstStrategy::Parts(parts) => {
-            let (input, pairs) = (gpu.with_adjacent_elements(input.clone()), Output::pairs(gpu, width, count, parts * k));
-            selection(Goal::Counted { by_index: false }).run(Role::Parts(parts), &source(input), &pairs);
-            selection(Goal::Counted { by_index }).run(Role::Direct, &Source::of_pairs(&pairs), output);
+            let (input, pairs) = (
+                gpu.with_adjacent_elements(input.clone()),
+                Output::pairs(gpu, width, count, parts * k),
+            );
+            selection(Goal::Counted { by_index: false }).run(
+                Role::Parts(parts),
+                &source(input),
+                &pairs,
+            );
+            selection(Goal::Counted { by_index }).run(
+                Role::Direct,
+                &Source::of_pairs(&pairs),
+                output,
+            );
         }
         FirstStrategy::Filter(round) => {
-            let (input, tallies) = (source(gpu.with_adjacent_elements(input.clone())), Tallies::new(gpu, count, 1));
+            let (input, tallies) =
+                (source(gpu.with_adjacent_elements(input.clone())), Tallies::new(gpu, count, 1));
             let selection = selection(Goal::Unordered).with(&tallies);
             let pairs = cut_down(gpu, &selection, &input, &round, 0);
             selection.after(1, round.capacity).run(Role::Rescue, &input, &pairs);
             let segments = Segments::listed(tallies.buffer.clone(), &pairs.layout, 1, round.likely);
-            ranked(&|output| sort_segments(gpu, Source::of_pairs(&pairs), segments.clone(), ordering, output));
+            ranked(&|output| {
+                sort_segments(gpu, Source::of_pairs(&pairs), segments.clone(), ordering, output)
+            });
         }
     }
 }
 
 /// Fills `output` with one element of each row.
-pub(super) fn nth(gpu: &Gpu, input: Matrix, format: Format, Nth { rank, nans }: Nth, output: &Output) {
+pub(super) fn nth(
+    gpu: &Gpu,
+    input: Matrix,
+    format: Format,
+    Nth { rank, nans }: Nth,
+    output: &Output,
+) {
     let ordering = Ordering::ascending(format);
     let nans = if format.nan_key().is_some() { nans } else { Nans::Last };
     let selection = Selection::new(gpu, ordering, Goal::Nth(nans), rank, &input.layout);
     let source = |matrix| Source { matrix, indices: None };
-    match NthStrategy::new(&gpu.tuning, &input.layout, Nth { rank, nans }, input.buffer.key_width()) {
+    match NthStrategy::new(&gpu.tuning, &input.layout, Nth { rank, nans }, input.buffer.key_width())
+    {
         NthStrategy::Unit => unit::nth(gpu, &input, ordering, Nth { rank, nans }, output),
         NthStrategy::Team => selection.run(Role::Direct, &source(input), output),
         NthStrategy::Filter(rounds) => {
             let tallies = Tallies::new(gpu, input.layout.count, rounds.len());
-            let (selection, input) = (selection.with(&tallies), source(gpu.with_adjacent_elements(input)));
+            let (selection, input) =
+                (selection.with(&tallies), source(gpu.with_adjacent_elements(input)));
             let mut rest = input.clone();
             for (number, round) in rounds.iter().enumerate() {
                 rest = Source::of_pairs(&cut_down(gpu, &selection, &rest, round, number));
@@ -95,7 +135,13 @@ pub(super) fn nth(gpu: &Gpu, input: Matrix, format: Format, Nth { rank, nans }: 
 }
 
 /// One round of sampling and filtering. Returns the survivors, whose number is in the round's tally.
-fn cut_down(gpu: &Gpu, selection: &Selection, source: &Source, round: &Round, number: usize) -> Output {
+fn cut_down(
+    gpu: &Gpu,
+    selection: &Selection,
+    source: &Source,
+    round: &Round,
+    number: usize,
+) -> Output {
     let Matrix { buffer, layout } = &source.matrix;
     let selection = selection.after(number, layout.len);
     let bounds = Output::pairs(gpu, buffer.width, layout.count, round.bounds);

@@ -25,22 +25,45 @@ pub fn items(tuning: &Tuning, key_width: usize) -> usize {
 
 /// Teams for `jobs` rows of `len`, each of at least `least` units if the device allows. That
 /// is 0 unless they order by counting.
-pub fn teams(tuning: &Tuning, jobs: usize, len: usize, least: usize, interleaved: bool, key_width: usize) -> TeamShape {
+pub fn teams(
+    tuning: &Tuning,
+    jobs: usize,
+    len: usize,
+    least: usize,
+    interleaved: bool,
+    key_width: usize,
+) -> TeamShape {
     // With few rows the device is idle anyway, and more units finish sooner.
     let sparse = jobs * len < tuning.busy_cubes * SMALLEST_CUBE * FEWEST_ITEMS;
     let most_items = items(tuning, key_width);
-    let wanted = len.div_ceil(if sparse { FEWEST_ITEMS } else { most_items }).max(least).max(SMALLEST_TEAM);
+    let wanted =
+        len.div_ceil(if sparse { FEWEST_ITEMS } else { most_items }).max(least).max(SMALLEST_TEAM);
     let together = if interleaved { INTERLEAVED_TEAMS.min(jobs.next_power_of_two()) } else { 1 };
     let shape = |size: usize, units: usize| {
         let items = len.div_ceil(size).next_power_of_two().clamp(FEWEST_ITEMS, most_items) as u32;
-        TeamShape { teams: Teams { size: size as u32, count: (units / size) as u32, interleaved }, items }
+        TeamShape {
+            teams: Teams { size: size as u32, count: (units / size) as u32, interleaved },
+            items,
+        }
     };
     let counts = least > 0 && jobs >= tuning.busy_cubes / 2;
-    let largest = if counts { tuning.counting_team_units.max(least) } else { usize::MAX }.min(tuning.team_units).min(tuning.units);
-    let size = wanted.next_power_of_two().min(largest).min((tuning.units / together).max(least.next_power_of_two()));
+    let largest = if counts { tuning.counting_team_units.max(least) } else { usize::MAX }
+        .min(tuning.team_units)
+        .min(tuning.units);
+    let size = wanted
+        .next_power_of_two()
+        .min(largest)
+        .min((tuning.units / together).max(least.next_power_of_two()));
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
     shape(size, tuning.fitting(units, |units| shape(size, units.max(size)).shared_bytes(key_width)))
+}
+
+/// Teams for top-p, which passes over its row several times and does more for each element.
+pub(super) fn weighing_teams(tuning: &Tuning, rows: &Layout, key_width: usize) -> TeamShape {
+    let tuning =
+        Tuning { team_units: tuning.weighing_units, team_items: tuning.weighing_items, ..*tuning };
+    teams(&tuning, rows.count, rows.len, 0, rows.is_interleaved(), key_width)
 }
 
 /// The largest team, and the elements that it holds at once.
@@ -52,7 +75,8 @@ fn largest_team(tuning: &Tuning, key_width: usize) -> (usize, usize) {
 /// Whether one team for each row is best, even if it has to read the row again from the cache.
 fn suits_one_team(tuning: &Tuning, rows: &Layout, held: usize) -> bool {
     let plentiful = rows.count >= tuning.busy_cubes / 4;
-    rows.len <= held || (plentiful && rows.len <= tuning.reread_row << usize::from(rows.is_interleaved()))
+    rows.len <= held
+        || (plentiful && rows.len <= tuning.reread_row << usize::from(rows.is_interleaved()))
 }
 
 /// One round of sampling and filtering.
@@ -69,16 +93,29 @@ pub struct Round {
 
 impl Round {
     /// `share` of the row precedes the wanted rank.
-    fn new(tuning: &Tuning, rows: usize, len: usize, held: usize, share: f64, bounds: usize) -> Self {
+    fn new(
+        tuning: &Tuning,
+        rows: usize,
+        len: usize,
+        held: usize,
+        share: f64,
+        bounds: usize,
+    ) -> Self {
         // Each sample costs a memory sector, and saves survivors. With few rows, only waiting counts.
-        let affordable = (tuning.sample_factor * len.isqrt()).max(tuning.busy_cubes * 64 / rows).next_power_of_two();
-        let samples = tuning.bracket_samples.min(affordable).min(held).min(len / SAMPLE_SPACING).max(1);
+        let affordable = (tuning.sample_factor * len.isqrt())
+            .max(tuning.busy_cubes * 64 / rows)
+            .next_power_of_two();
+        let samples =
+            tuning.bracket_samples.min(affordable).min(held).min(len / SAMPLE_SPACING).max(1);
         let (count, margin) = (samples as f64, f64::from(tuning.bracket_margin));
         // As `Job::sample_rank` has it, with one more for rounding.
-        let spread = |variance: f64, margin: f64| margin * variance.sqrt() + margin * margin / 6.0 + 2.0;
+        let spread =
+            |variance: f64, margin: f64| margin * variance.sqrt() + margin * margin / 6.0 + 2.0;
         let beside = spread(count * share * (1.0 - share), margin);
         let within = if bounds == 1 { share * count + beside } else { 2.0 * beside };
-        let survivors = |margin| (((within + spread(within, margin)) / count * len as f64) as usize).clamp(1, len);
+        let survivors = |margin| {
+            (((within + spread(within, margin)) / count * len as f64) as usize).clamp(1, len)
+        };
         Self { samples, bounds, likely: survivors(margin / 3.0), capacity: survivors(margin) }
     }
 }
@@ -134,7 +171,8 @@ impl NthStrategy {
         let (_, held) = largest_team(tuning, key_width);
         let (mut rounds, mut len) = (Vec::new(), rows.len);
         // Only the first round knows where in its row the rank lies. The middle needs the most room.
-        let mut share = if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
+        let mut share =
+            if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
         // A round's launches cost about as much as a team's passes over a few more chunks.
         while len > 3 * held && !suits_one_team(tuning, rows, held) {
             let round = Round::new(tuning, rows.count, len, held, share, 2);

@@ -66,7 +66,8 @@ impl Progress {
     }
 
     pub fn tally(&self, row: usize) -> Tally {
-        let (len, below, nans) = (self.last(SURVIVORS, row), self.last(BELOW, row), self.last(NANS, row));
+        let (len, below, nans) =
+            (self.last(SURVIVORS, row), self.last(BELOW, row), self.last(NANS, row));
         let rank = self.rank(self.full_len, nans);
         let settled = nans != 0 && rank == self.full_len - nans;
         let holds = len <= self.capacity && below <= rank && rank - below < len && !settled;

@@ -35,7 +35,7 @@ impl TeamShape {
         teams.array(BINS * teams.size) * 4
             + teams.array(GROUPS * teams.size) * (key_width + 4)
             + teams.array(self.finalists()) * (key_width + 8)
-            + teams.collective_bytes(2 * key_width + 8)
+            + teams.collective_bytes(2 * key_width + 12)
             + teams.count as usize * 32
     }
 }
@@ -72,12 +72,27 @@ impl<'a> Selection<'a> {
         let words = self.tallies.as_ref().unwrap_or(&source.matrix.buffer);
         let nans = if let Goal::Nth(nans) = self.goal { nans } else { Nans::Last };
         let Layout { count, len, .. } = self.rows;
-        ProgressLaunch::new(words.arg(), count, self.rounds, self.capacity as u32, len as u32, self.rank as u32, nans)
+        ProgressLaunch::new(
+            words.arg(),
+            count,
+            self.rounds,
+            self.capacity as u32,
+            len as u32,
+            self.rank as u32,
+            nans,
+        )
     }
 
     pub fn reader<E: Int>(source: &Source, sampled: bool) -> ReaderLaunch<E> {
         let (values, rows) = (source.matrix.buffer.arg(), source.matrix.layout.arg());
-        ReaderLaunch::new(values, source.indices().arg(), rows, seed(), source.indices.is_some(), sampled)
+        ReaderLaunch::new(
+            values,
+            source.indices().arg(),
+            rows,
+            seed(),
+            source.indices.is_some(),
+            sampled,
+        )
     }
 
     pub fn run(&self, role: Role, source: &Source, output: &Output) {
@@ -85,7 +100,9 @@ impl<'a> Selection<'a> {
         let (stage, per_row, len, goal) = match role {
             Role::Direct => (Stage::Direct, 1, layout.len, self.goal),
             Role::Parts(parts) => (Stage::Direct, parts, layout.len.div_ceil(parts), self.goal),
-            Role::Sample { samples, bounds } => (Stage::Sample, bounds, samples, Goal::Nth(Nans::Last)),
+            Role::Sample { samples, bounds } => {
+                (Stage::Sample, bounds, samples, Goal::Nth(Nans::Last))
+            }
             Role::Finish => (Stage::Finish, 1, layout.len, self.goal),
             Role::Rescue => (Stage::Rescue, 1, layout.len, self.goal),
         };
@@ -94,14 +111,28 @@ impl<'a> Selection<'a> {
         // With twice k groups, the k best of them let about 1.4 k elements through.
         let groups = if counted { (2 * k).next_power_of_two().max(8) } else { 0 };
         let least = groups / GROUPS as usize;
-        let shape = plan::teams(&gpu.tuning, jobs, len, least, layout.is_interleaved(), values.key_width());
+        let shape =
+            plan::teams(&gpu.tuning, jobs, len, least, layout.is_interleaved(), values.key_width());
         // Ranking this many by counting costs about as much as one more histogram.
         let limit = if counted { 2 * k + 16 } else { 6 * (shape.teams.size as usize).isqrt() };
         let jobs_arg = JobsLaunch::new(per_row, len as u32, gpu.tuning.bracket_margin, stage);
-        launch!(gpu, jobs.div_ceil(shape.teams.count as usize), shape.teams.units(), select_in_teams(
-            Self::reader(source, stage == Stage::Sample), jobs_arg, self.progress(source), output.arg(), self.ordering.arg(),
-            groups as u32, shape.finalists().min(limit as u32), goal, shape, output.types(values),
-        ));
+        launch!(
+            gpu,
+            jobs.div_ceil(shape.teams.count as usize),
+            shape.teams.units(),
+            select_in_teams(
+                Self::reader(source, stage == Stage::Sample),
+                jobs_arg,
+                self.progress(source),
+                output.arg(),
+                self.ordering.arg(),
+                groups as u32,
+                shape.finalists().min(limit as u32),
+                goal,
+                shape,
+                output.types(values),
+            )
+        );
     }
 }
 
@@ -164,7 +195,11 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
         }
         for number in 0..bracket.chunk.count(span) {
             bracket.visit::<E>(&reader, &keying, span, number);
-            let listed = if counted { bracket.items_below | bracket.items_within } else { bracket.items_within };
+            let listed = if counted {
+                bracket.items_below | bracket.items_within
+            } else {
+                bracket.items_within
+            };
             finalists.add(&bracket.chunk, listed, limit);
             if comptime!(goal == Goal::Unordered) {
                 emit_below::<E, K, I>(&reader, &job, &bracket, &finalists, sink);
@@ -220,7 +255,9 @@ fn wanted_rank<E: Int, K: Int>(
 ) -> u32 {
     let sampled = comptime!(jobs.stage == Stage::Sample);
     let unfiltered = comptime!(!reader.indexed);
-    let counts_nans = comptime!(unfiltered && (progress.nans == Nans::Skip || (progress.nans == Nans::Win && !sampled)));
+    let counts_nans = comptime!(
+        unfiltered && (progress.nans == Nans::Skip || (progress.nans == Nans::Win && !sampled))
+    );
     let mut rank = job.filtered_rank;
     let mut len = job.span.population;
     if counts_nans {
@@ -241,13 +278,24 @@ fn wanted_rank<E: Int, K: Int>(
 
 /// Writes the chunk's items that precede the bracket, which are sure to be wanted.
 #[cube]
-fn emit_below<E: Int, K: Int, I: Int>(reader: &Reader<E>, job: &Job, bracket: &Bracket<K>, finalists: &Finalists<K>, sink: &mut Sink<E, I>) {
+fn emit_below<E: Int, K: Int, I: Int>(
+    reader: &Reader<E>,
+    job: &Job,
+    bracket: &Bracket<K>,
+    finalists: &Finalists<K>,
+    sink: &mut Sink<E, I>,
+) {
     let mut pending = bracket.items_below;
     if pending != 0 {
         let mut place = finalists.reserve(u32::count_ones(pending));
         while pending != 0 {
             let position = bracket.chunk.position(pop_lowest(&mut pending));
-            sink.put::<K>(job.row, place, reader.bits::<K>(job.span, position), reader.index(job.span, position));
+            sink.put::<K>(
+                job.row,
+                place,
+                reader.bits::<K>(job.span, position),
+                reader.index(job.span, position),
+            );
             place += 1;
         }
     }

@@ -12,10 +12,21 @@ use crate::op::{Nans, Nth};
 
 pub(super) fn nth(gpu: &Gpu, input: &Matrix, ordering: Ordering, nth: Nth, output: &Output) {
     let units = gpu.plain_units();
-    launch!(gpu, input.layout.count.div_ceil(units), units, nth_of_tiny_rows(
-        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(), nth.rank as u32,
-        nth.nans, capacity(input.layout.len), output.types(&input.buffer),
-    ));
+    launch!(
+        gpu,
+        input.layout.count.div_ceil(units),
+        units,
+        nth_of_tiny_rows(
+            input.buffer.arg(),
+            input.layout.arg(),
+            output.arg(),
+            ordering.arg(),
+            nth.rank as u32,
+            nth.nans,
+            capacity(input.layout.len),
+            output.types(&input.buffer),
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]

@@ -10,12 +10,31 @@ use crate::gpu::context::{Gpu, launch};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 
-pub(super) fn sort(gpu: &Gpu, source: &Source, segments: &Segments, ordering: Ordering, tile: TileShape, output: &Output) {
+pub(super) fn sort(
+    gpu: &Gpu,
+    source: &Source,
+    segments: &Segments,
+    ordering: Ordering,
+    tile: TileShape,
+    output: &Output,
+) {
     let values = &source.matrix.buffer;
-    launch!(gpu, segments.count, tile.units(), sort_buckets(
-        values.arg(), source.indices().arg(), source.matrix.layout.pitch, segments.arg(values),
-        output.arg(), ordering.arg(), gpu.tuning.repair_rounds, tile, output.types(values),
-    ));
+    launch!(
+        gpu,
+        segments.count,
+        tile.units(),
+        sort_buckets(
+            values.arg(),
+            source.indices().arg(),
+            source.matrix.layout.pitch,
+            segments.arg(values),
+            output.arg(),
+            ordering.arg(),
+            gpu.tuning.repair_rounds,
+            tile,
+            output.types(values),
+        )
+    );
 }
 
 /// A segment longer than the tile is cut into half tiles, which a bitonic network orders in place,
@@ -70,7 +89,13 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
         comparator.advance(halves);
     }
     if halves == 2 {
-        tile.write::<E, I>(Extent::single(segment.len, shape), sink, segment.row, segment.start, kept);
+        tile.write::<E, I>(
+            Extent::single(segment.len, shape),
+            sink,
+            segment.row,
+            segment.start,
+            kept,
+        );
     } else {
         for column in range_stepped(UNIT_POS_X, kept, units) {
             let at = base + column as usize;

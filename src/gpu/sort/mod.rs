@@ -62,7 +62,13 @@ pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &O
 /// Sorts each segment into the same columns of `output`, dropping those past its end.
 ///
 /// A source with indices may be overwritten. One without must be longer than a tile.
-pub(super) fn sort_segments(gpu: &Gpu, mut source: Source, mut segments: Segments, ordering: Ordering, output: &Output) {
+pub(super) fn sort_segments(
+    gpu: &Gpu,
+    mut source: Source,
+    mut segments: Segments,
+    ordering: Ordering,
+    output: &Output,
+) {
     let Layout { count, len, .. } = source.matrix.layout;
     let (width, key_width) = (source.matrix.buffer.width, source.matrix.buffer.key_width());
     let plan = Partitioned::new(&gpu.tuning, &segments, key_width, source.indices.is_some());
@@ -70,7 +76,9 @@ pub(super) fn sort_segments(gpu: &Gpu, mut source: Source, mut segments: Segment
         // Partitions alternate between two sets of buffers, and end on the one that is not the output.
         let last = (plan.levels > 0).then(|| Output::pairs(gpu, width, count, len));
         let other = (plan.levels > 1).then(|| {
-            let spare = |wanted: bool, buffer: &Buffer, width| match wanted && buffer.len * buffer.width >= count * len * width {
+            let spare = |wanted: bool, buffer: &Buffer, width| match wanted
+                && buffer.len * buffer.width >= count * len * width
+            {
                 true => gpu.buffer(buffer.handle.clone(), width),
                 false => gpu.scratch(count * len, width),
             };

@@ -11,7 +11,12 @@ use super::shape::{BLOCK_UNITS, Extent, TileShape, padded};
 /// Sorts each row. A unit passes the words of its consecutive slots, with padding all ones, and
 /// receives the sorted ones. They are also in `shared` afterwards, for every unit to read.
 #[cube]
-pub fn sort_words(words: &mut Array<u32>, shared: &mut Shared<[u32]>, extent: Extent, #[comptime] shape: TileShape) {
+pub fn sort_words(
+    words: &mut Array<u32>,
+    shared: &mut Shared<[u32]>,
+    extent: Extent,
+    #[comptime] shape: TileShape,
+) {
     let (bits, size_bits) = (comptime!(shape.item_bits()), comptime!(shape.size.ilog2()));
     let live = extent.is_live(shape);
     // A set bit `level` means that this unit's run of `2^level` slots descends. Neighbouring runs
@@ -90,7 +95,12 @@ fn first_place(#[comptime] held: u32, #[comptime] shape: TileShape) -> usize {
 }
 
 #[cube]
-pub fn load(words: &mut Array<u32>, shared: &Shared<[u32]>, #[comptime] held: u32, #[comptime] shape: TileShape) {
+pub fn load(
+    words: &mut Array<u32>,
+    shared: &Shared<[u32]>,
+    #[comptime] held: u32,
+    #[comptime] shape: TileShape,
+) {
     let first = first_place(held, shape);
     #[unroll]
     for item in 0..comptime!(shape.items) {
@@ -99,7 +109,12 @@ pub fn load(words: &mut Array<u32>, shared: &Shared<[u32]>, #[comptime] held: u3
 }
 
 #[cube]
-fn store(words: &Array<u32>, shared: &mut Shared<[u32]>, #[comptime] held: u32, #[comptime] shape: TileShape) {
+fn store(
+    words: &Array<u32>,
+    shared: &mut Shared<[u32]>,
+    #[comptime] held: u32,
+    #[comptime] shape: TileShape,
+) {
     let first = first_place(held, shape);
     #[unroll]
     for item in 0..comptime!(shape.items) {

@@ -20,7 +20,9 @@ const ITEMS: u32 = 8;
 type Labels = Vector<u32, Const<2>>;
 
 pub fn shared_bytes(units: usize, key_width: usize) -> usize {
-    units * ITEMS as usize * (key_width + 8) + 8 * (units + 1) + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
+    units * ITEMS as usize * (key_width + 8)
+        + 8 * (units + 1)
+        + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
 }
 
 /// Returns the buckets, which are segments of `target`.
@@ -41,16 +43,43 @@ pub(super) fn partition(
     let labels = gpu.scratch(layout.count * row_batches * plan.units, ITEMS as usize);
     // A cube's splitters and counters are worth setting up for several batches.
     let cubes = batches.min((gpu.tuning.partition_cubes).div_ceil(segments.count));
-    let work = || WorkLaunch::new(segments.arg(values), cubes, row_batches, plan.fan_out as u32, units);
+    let work =
+        || WorkLaunch::new(segments.arg(values), cubes, row_batches, plan.fan_out as u32, units);
 
-    launch!(gpu, segments.count * cubes, units, classify(
-        values.arg(), source.indices().arg(), layout.arg(), work(), buckets.keys.arg(),
-        buckets.table.arg(), labels.arg(), ordering.arg(), indexed, [values.word(), values.key()],
-    ));
-    launch!(gpu, segments.count * cubes, units, scatter(
-        values.arg(), source.indices().arg(), layout.arg(), work(), buckets.table.arg(),
-        labels.arg(), target.values.arg(), target.indices.arg(), indexed, [values.word(), values.key()],
-    ));
+    launch!(
+        gpu,
+        segments.count * cubes,
+        units,
+        classify(
+            values.arg(),
+            source.indices().arg(),
+            layout.arg(),
+            work(),
+            buckets.keys.arg(),
+            buckets.table.arg(),
+            labels.arg(),
+            ordering.arg(),
+            indexed,
+            [values.word(), values.key()],
+        )
+    );
+    launch!(
+        gpu,
+        segments.count * cubes,
+        units,
+        scatter(
+            values.arg(),
+            source.indices().arg(),
+            layout.arg(),
+            work(),
+            buckets.table.arg(),
+            labels.arg(),
+            target.values.arg(),
+            target.indices.arg(),
+            indexed,
+            [values.word(), values.key()],
+        )
+    );
     let bucket_len = segments.expected_len.div_ceil(plan.fan_out);
     Segments::listed(buckets.table, &layout, segments.per_row * plan.fan_out, bucket_len)
 }
@@ -103,7 +132,8 @@ impl Work {
 
     /// The bucket of an item, or one past all buckets for an item past the segment.
     fn bucket(&self, segment: Segment, batch: u32, labels: Labels, #[comptime] item: u32) -> u32 {
-        let label = (labels.extract(comptime!(item as usize / 4)) >> comptime!(8 * (item % 4))) & 0xff;
+        let label =
+            (labels.extract(comptime!(item as usize / 4)) >> comptime!(8 * (item % 4))) & 0xff;
         select(self.position(batch, item) < segment.len, label, comptime!(self.units))
     }
 }
@@ -128,10 +158,19 @@ fn classify<E: Int, K: Int>(
     }
     let counts = Shared::<[Atomic<u32>]>::new_slice(comptime!(units as usize + 1));
     counts[UNIT_POS_X as usize].store(0u32);
-    let splitters = Splitters::<K>::load(splitter_keys, &*table, work.plane(), work.first_bucket(), work.fan_out, units);
+    let splitters = Splitters::<K>::load(
+        splitter_keys,
+        &*table,
+        work.plane(),
+        work.first_bucket(),
+        work.fan_out,
+        units,
+    );
     let base = rows.at(segment.row, segment.start);
 
-    for batch in range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32) {
+    for batch in
+        range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32)
+    {
         let mut keys = Array::<K>::new(ITEMS as usize);
         let mut nodes = Array::<u32>::new(ITEMS as usize);
         #[unroll]
@@ -152,7 +191,11 @@ fn classify<E: Int, K: Int>(
         #[unroll]
         for item in 0..ITEMS {
             let bucket = splitters.bucket(nodes[item as usize]);
-            tied |= select(splitters.is_split_by_index(bucket, keys[item as usize]), comptime!(1u32 << item), 0u32);
+            tied |= select(
+                splitters.is_split_by_index(bucket, keys[item as usize]),
+                comptime!(1u32 << item),
+                0u32,
+            );
             if comptime!(item < 4) {
                 low |= bucket << comptime!(8 * item);
             } else {
@@ -161,8 +204,10 @@ fn classify<E: Int, K: Int>(
         }
         while tied != 0 {
             let item = pop_lowest(&mut tied);
-            let (position, shift) = (min(work.position(batch, item), segment.len - 1), 8 * (item % 4));
-            let index = if indexed { indices[base + position as usize] } else { segment.start + position };
+            let (position, shift) =
+                (min(work.position(batch, item), segment.len - 1), 8 * (item % 4));
+            let index =
+                if indexed { indices[base + position as usize] } else { segment.start + position };
             let first = (select(item < 4, low, high) >> shift) & 0xff;
             let advance = (splitters.bucket_by_index(first, index) - first) << shift;
             low += select(item < 4, advance, 0u32);
@@ -181,7 +226,8 @@ fn classify<E: Int, K: Int>(
     sync_cube();
     let count = counts[UNIT_POS_X as usize].load();
     if count != 0 {
-        table[LEN_PLANE * work.plane() + work.first_bucket() + UNIT_POS_X as usize].fetch_add(count);
+        table[LEN_PLANE * work.plane() + work.first_bucket() + UNIT_POS_X as usize]
+            .fetch_add(count);
     }
 }
 
@@ -210,7 +256,8 @@ fn scatter<E: Int, K: Int>(
     let mut shifts = Shared::<[u32]>::new_slice(comptime!(units as usize + 1));
     let mut staged_bits = Shared::<[K]>::new_slice(batch_len as usize);
     let mut staged_origins = Shared::<[u32]>::new_slice(batch_len as usize);
-    let mut staged_indices = Shared::<[u32]>::new_slice(comptime!(if indexed { batch_len as usize } else { 1 }));
+    let mut staged_indices =
+        Shared::<[u32]>::new_slice(comptime!(if indexed { batch_len as usize } else { 1 }));
 
     // Each unit looks after the bucket of its own number.
     let (unit, own) = (UNIT_POS_X as usize, work.first_bucket() + UNIT_POS_X as usize);
@@ -225,7 +272,9 @@ fn scatter<E: Int, K: Int>(
         table[START_PLANE * work.plane() + own].store(own_start);
     }
 
-    for batch in range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32) {
+    for batch in
+        range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32)
+    {
         let labels = all_labels[work.label_place(segment, batch)];
         let mut bits = Array::<K>::new(ITEMS as usize);
         let mut index = Array::<u32>::new(ITEMS as usize);
@@ -275,7 +324,11 @@ fn scatter<E: Int, K: Int>(
             let origin = staged_origins[slot as usize];
             let at = target + (shifts[(origin >> 16) as usize] + slot) as usize;
             let bits = E::cast_from(staged_bits[slot as usize]);
-            let index = if indexed { staged_indices[slot as usize] } else { segment.start + batch * batch_len + (origin & 0xffff) };
+            let index = if indexed {
+                staged_indices[slot as usize]
+            } else {
+                segment.start + batch * batch_len + (origin & 0xffff)
+            };
             if slot < staged_len {
                 target_values[at] = bits;
                 target_indices[at] = index;

@@ -36,14 +36,28 @@ impl Tiler<'_> {
         let Self { tuning, key_width, indexed, staged, .. } = self;
         let usual = if indexed { tuning.bucket_items } else { tuning.row_items };
         let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
-        let shape = |size: usize| TileShape { size: size as u32, items: items.max(size / tuning.units) as u32, indexed, staged };
-        let most = wanted.min(tuning.row_tile).min(tuning.units * 32).max(SMALLEST_TILE).next_power_of_two();
-        shape(tuning.fitting(most, |size| shape(size).shared_bytes(key_width)).max(items * BLOCK_UNITS as usize))
+        let shape = |size: usize| TileShape {
+            size: size as u32,
+            items: items.max(size / tuning.units) as u32,
+            indexed,
+            staged,
+        };
+        let most = wanted
+            .min(tuning.row_tile)
+            .min(tuning.units * 32)
+            .max(SMALLEST_TILE)
+            .next_power_of_two();
+        shape(
+            tuning
+                .fitting(most, |size| shape(size).shared_bytes(key_width))
+                .max(items * BLOCK_UNITS as usize),
+        )
     }
 }
 
 pub fn longest_tiled_row(tuning: &Tuning, key_width: usize) -> usize {
-    Tiler { tuning, elements: 0, key_width, indexed: false, staged: false }.tile(usize::MAX).size as usize
+    Tiler { tuning, elements: 0, key_width, indexed: false, staged: false }.tile(usize::MAX).size
+        as usize
 }
 
 /// Whole rows in each tile.
@@ -55,12 +69,18 @@ pub struct RowPlan {
 }
 
 impl RowPlan {
-    pub(in crate::gpu) fn new(tuning: &Tuning, input: &Layout, output: &Layout, key_width: usize) -> Option<Self> {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        input: &Layout,
+        output: &Layout,
+        key_width: usize,
+    ) -> Option<Self> {
         let slots = input.len.next_power_of_two().max(2);
         let interleaved = input.is_interleaved() || output.is_interleaved();
         let together = if interleaved { INTERLEAVED_ROWS.min(input.count) } else { 1 };
         let staged = interleaved || slots < SMALLEST_TILE;
-        let tiler = Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
+        let tiler =
+            Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
         let least = if staged && !tiler.is_sparse() { tuning.staged_tile } else { 1 };
         let tile = tiler.tile((slots * together).max(least));
         // Longer columns are quicker to transpose there and back.
@@ -82,28 +102,52 @@ pub struct Partitioned {
 }
 
 impl Partitioned {
-    pub(in crate::gpu) fn new(tuning: &Tuning, segments: &Segments, key_width: usize, indexed: bool) -> Self {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        segments: &Segments,
+        key_width: usize,
+        indexed: bool,
+    ) -> Self {
         let len = segments.expected_len;
-        let tiler = Tiler { tuning, elements: segments.count * len, key_width, indexed: true, staged: false };
-        let units = tuning.fitting(tuning.units.min(tuning.partition_units), |units| partition::shared_bytes(units, key_width));
+        let tiler = Tiler {
+            tuning,
+            elements: segments.count * len,
+            key_width,
+            indexed: true,
+            staged: false,
+        };
+        let units = tuning.fitting(tuning.units.min(tuning.partition_units), |units| {
+            partition::shared_bytes(units, key_width)
+        });
         let single = tiler.tile(len);
         if indexed && len <= single.size as usize {
             return Self { levels: 0, fan_out: 1, sample_tile: single, bucket_tile: single, units };
         }
 
         // An idle device has room for emptier buckets, which need fewer samples and so less waiting.
-        let (fill, oversampling, smallest) = match tiler.elements <= 2 * tuning.busy_cubes * SMALLEST_TILE {
-            true => (tuning.bucket_fill * 5 / 7, LEAST_OVERSAMPLING, tuning.bucket_tile / 2),
-            false => (tuning.bucket_fill, tuning.oversampling, tuning.bucket_tile),
-        };
+        let (fill, oversampling, smallest) =
+            match tiler.elements <= 2 * tuning.busy_cubes * SMALLEST_TILE {
+                true => (tuning.bucket_fill * 5 / 7, LEAST_OVERSAMPLING, tuning.bucket_tile / 2),
+                false => (tuning.bucket_fill, tuning.oversampling, tuning.bucket_tile),
+            };
         let sampler = Tiler { elements: 0, ..tiler };
-        let widest = tuning.fan_out.min(units).min(sampler.tile(usize::MAX).size as usize / LEAST_OVERSAMPLING);
+        let widest = tuning
+            .fan_out
+            .min(units)
+            .min(sampler.tile(usize::MAX).size as usize / LEAST_OVERSAMPLING);
         let shape = |wanted| {
             let bucket_tile = tiler.tile(wanted);
             let buckets = (len * 100).div_ceil(bucket_tile.size as usize * fill);
             let levels = (1..).find(|&levels| widest.pow(levels) >= buckets).expect("powers grow");
-            let fan_out = (2..=widest).find(|fan_out| fan_out.pow(levels) >= buckets).unwrap_or(widest);
-            Self { levels, fan_out, sample_tile: sampler.tile(fan_out * oversampling), bucket_tile, units }
+            let fan_out =
+                (2..=widest).find(|fan_out| fan_out.pow(levels) >= buckets).unwrap_or(widest);
+            Self {
+                levels,
+                fan_out,
+                sample_tile: sampler.tile(fan_out * oversampling),
+                bucket_tile,
+                units,
+            }
         };
         // A larger tile is slower for each element, but much less so than another level.
         let sizes = std::iter::successors(Some(smallest), |size| Some(2 * size));

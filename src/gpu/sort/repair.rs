@@ -44,7 +44,9 @@ pub fn swap_neighbours<K: Int>(
         unchecked = ((odd_swaps << 1) | (odd_swaps >> 1) | edges) & joined;
         swaps |= odd_swaps;
         // A run that spans this many slots and is this far from sorted will not settle in time.
-        let hopeless = comptime!(shape.items >= 16) && joined == comptime!(shape.all_items()) && u32::count_ones(swaps) >= 6;
+        let hopeless = comptime!(shape.items >= 16)
+            && joined == comptime!(shape.all_items())
+            && u32::count_ones(swaps) >= 6;
         // Every pair that an even swap disturbed has been checked since.
         state = vote.max(select(hopeless, HOPELESS, select(odd_swaps != 0, MOVING, SETTLED)));
         round += 1;
@@ -155,7 +157,14 @@ impl Runs {
     ///
     /// A run of `n` slots owns `n` times the range that one slot has, so the longer the run, the
     /// more room there is for the offset that keeps the pass stable.
-    pub fn encode<K: Int>(&mut self, tile: &mut Tile<K>, keying: &Keying, extent: Extent, squeeze: &Squeeze<K>, skip: u32) {
+    pub fn encode<K: Int>(
+        &mut self,
+        tile: &mut Tile<K>,
+        keying: &Keying,
+        extent: Extent,
+        squeeze: &Squeeze<K>,
+        skip: u32,
+    ) {
         self.find_ends();
         let window = squeeze.window(skip);
         let mut pending = self.elements(extent);
@@ -164,10 +173,13 @@ impl Runs {
             let (start, offset_bits) = self.around(item);
             let word = tile.order[self.place(item)];
             let (bits, index) = tile.element(self.slot(item), word, extent);
-            let code = squeeze.key_part(&window, keying.key::<K>(bits)) | squeeze.index_part(&window, index);
+            let code = squeeze.key_part(&window, keying.key::<K>(bits))
+                | squeeze.index_part(&window, index);
             self.columns[item as usize] = word & extent.mask();
             let digit = code >> (extent.levels + 1);
-            tile.order[self.place(item)] = (start << (32 - extent.levels)) + (digit << offset_bits) + (self.slot(item) - start);
+            tile.order[self.place(item)] = (start << (32 - extent.levels))
+                + (digit << offset_bits)
+                + (self.slot(item) - start);
         }
     }
 
@@ -180,7 +192,8 @@ impl Runs {
             let (start, offset_bits) = self.around(item);
             let word = order[self.place(item)];
             self.columns[item as usize] |= (start + (word & low_bits(offset_bits))) << 16;
-            if (joined >> item) & 1 != 0 && (word ^ order[self.place(item + 1)]) >> offset_bits != 0 {
+            if (joined >> item) & 1 != 0 && (word ^ order[self.place(item + 1)]) >> offset_bits != 0
+            {
                 joined ^= 1u32 << item;
             }
         }

@@ -13,10 +13,21 @@ use crate::gpu::primitives::output::{Output, Sink};
 
 pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, plan: RowPlan, output: &Output) {
     let together = if plan.tile.staged { plan.tile.size as usize >> plan.levels } else { 1 };
-    launch!(gpu, input.layout.count.div_ceil(together), plan.tile.units(), sort_rows(
-        input.buffer.arg(), input.layout.arg(), output.arg(), ordering.arg(),
-        plan.levels, gpu.tuning.repair_rounds, plan.tile, output.types(&input.buffer),
-    ));
+    launch!(
+        gpu,
+        input.layout.count.div_ceil(together),
+        plan.tile.units(),
+        sort_rows(
+            input.buffer.arg(),
+            input.layout.arg(),
+            output.arg(),
+            ordering.arg(),
+            plan.levels,
+            gpu.tuning.repair_rounds,
+            plan.tile,
+            output.types(&input.buffer),
+        )
+    );
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -30,7 +41,11 @@ fn sort_rows<E: Int, K: Int, I: Int>(
     #[comptime] shape: TileShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
-    let row_bits = if comptime!(shape.staged) { comptime!(shape.size.ilog2()) - levels } else { 0u32.runtime() };
+    let row_bits = if comptime!(shape.staged) {
+        comptime!(shape.size.ilog2()) - levels
+    } else {
+        0u32.runtime()
+    };
     let first_row = CUBE_POS << row_bits as usize;
     if first_row >= rows.count {
         terminate!();
@@ -73,19 +88,28 @@ struct Block {
 #[cube]
 impl Block {
     /// Loads the rows in the order that they lie in memory, and hands each unit its consecutive slots.
-    fn stage<E: Int, K: Int>(&self, input: &[E], rows: &Rows, tile: &mut Tile<K>, items: &mut Items<K>) {
+    fn stage<E: Int, K: Int>(
+        &self,
+        input: &[E],
+        rows: &Rows,
+        tile: &mut Tile<K>,
+        items: &mut Items<K>,
+    ) {
         let (shape, units) = (comptime!(tile.shape), comptime!(tile.shape.units()));
         let (own_row, own_column) = rows.walk(UNIT_POS_X, self.row_bits, self.levels);
         #[unroll]
         for item in 0..comptime!(shape.items) {
-            let (row, column) = rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
+            let (row, column) =
+                rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
             let row = self.first_row + min(own_row + row, self.last_row) as usize;
-            items.bits[item as usize] = K::cast_from(input[rows.at(row, min(own_column + column, rows.len - 1))]);
+            items.bits[item as usize] =
+                K::cast_from(input[rows.at(row, min(own_column + column, rows.len - 1))]);
         }
         #[unroll]
         for item in 0..comptime!(shape.items) {
             let place = if comptime!(rows.interleaved) {
-                let (row, column) = rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
+                let (row, column) =
+                    rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
                 self.place(own_row, own_column, shape) + self.place(row, column, shape)
             } else {
                 padded(UNIT_POS_X, shape) + comptime!(shape.padded(item * units))

@@ -28,7 +28,13 @@ impl Segments {
     /// `unread` is any input of the kernel, to bind in place of a missing table.
     pub fn arg(&self, unread: &Buffer) -> SegmentListLaunch {
         let table = self.table.as_ref().unwrap_or(unread);
-        SegmentListLaunch::new(table.arg(), self.count, self.per_row, self.expected_len as u32, self.table.is_some().into())
+        SegmentListLaunch::new(
+            table.arg(),
+            self.count,
+            self.per_row,
+            self.expected_len as u32,
+            self.table.is_some().into(),
+        )
     }
 }
 

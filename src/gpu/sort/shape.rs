@@ -81,7 +81,11 @@ impl Extent {
     pub fn single(len: u32, #[comptime] shape: TileShape) -> Extent {
         let levels = max(bit_length::<u32>(len - 1), comptime!(shape.item_bits()));
         let blocks = (len - 1) / comptime!(shape.block()) + 1;
-        Extent { len, levels, loaders: min(blocks * BLOCK_UNITS, (1u32 << levels) / comptime!(shape.items)) }
+        Extent {
+            len,
+            levels,
+            loaders: min(blocks * BLOCK_UNITS, (1u32 << levels) / comptime!(shape.items)),
+        }
     }
 
     /// Takes a slot's column out of it.
@@ -99,7 +103,11 @@ impl Extent {
     pub fn slots_before(&self, end: u32, #[comptime] shape: TileShape) -> u32 {
         let slots = low_bits(excess(end, (UNIT_POS_X * comptime!(shape.items)) & self.mask()));
         // Short rows repeat within the unit.
-        let repeat = if comptime!(shape.staged) { NONE / low_bits(self.mask() + 1) } else { u32::cast_from(UNIT_POS_X < self.loaders) };
+        let repeat = if comptime!(shape.staged) {
+            NONE / low_bits(self.mask() + 1)
+        } else {
+            u32::cast_from(UNIT_POS_X < self.loaders)
+        };
         (slots * repeat) & comptime!(shape.all_items())
     }
 

@@ -27,14 +27,36 @@ pub(super) struct Buckets {
     pub table: Buffer,
 }
 
-pub(super) fn choose(gpu: &Gpu, source: &Source, segments: &Segments, ordering: Ordering, plan: &Partitioned) -> Buckets {
+pub(super) fn choose(
+    gpu: &Gpu,
+    source: &Source,
+    segments: &Segments,
+    ordering: Ordering,
+    plan: &Partitioned,
+) -> Buckets {
     let (values, buckets) = (&source.matrix.buffer, segments.count * plan.fan_out);
-    let (keys, table) = (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
-    launch!(gpu, segments.count, plan.sample_tile.units(), choose_splitters(
-        values.arg(), source.indices().arg(), source.matrix.layout.arg(), segments.arg(values),
-        keys.arg(), table.arg(), ordering.arg(), plan.fan_out as u32, seed(), gpu.tuning.repair_rounds,
-        source.indices.is_some(), plan.sample_tile, [values.word(), values.key()],
-    ));
+    let (keys, table) =
+        (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
+    launch!(
+        gpu,
+        segments.count,
+        plan.sample_tile.units(),
+        choose_splitters(
+            values.arg(),
+            source.indices().arg(),
+            source.matrix.layout.arg(),
+            segments.arg(values),
+            keys.arg(),
+            table.arg(),
+            ordering.arg(),
+            plan.fan_out as u32,
+            seed(),
+            gpu.tuning.repair_rounds,
+            source.indices.is_some(),
+            plan.sample_tile,
+            [values.word(), values.key()],
+        )
+    );
     Buckets { keys, table }
 }
 
@@ -74,7 +96,8 @@ fn choose_splitters<E: Int, K: Int>(
     let extent = Extent::single(samples.runtime(), shape);
     #[unroll]
     for item in 0..comptime!(shape.items) {
-        let column = segment.start + sample_position(extent.column(item, shape), samples, segment.len, seed);
+        let column =
+            segment.start + sample_position(extent.column(item, shape), samples, segment.len, seed);
         let at = rows.at(segment.row, column);
         items.bits[item as usize] = K::cast_from(values[at]);
         items.indices[item as usize] = if indexed { indices[at] } else { column };
@@ -101,7 +124,14 @@ pub struct Splitters<K: Int> {
 #[cube]
 impl<K: Int> Splitters<K> {
     /// The whole cube must call it, with at least `fan_out` units.
-    pub fn load(keys: &[K], table: &[Atomic<u32>], plane: usize, first: usize, fan_out: u32, #[comptime] units: u32) -> Splitters<K> {
+    pub fn load(
+        keys: &[K],
+        table: &[Atomic<u32>],
+        plane: usize,
+        first: usize,
+        fan_out: u32,
+        #[comptime] units: u32,
+    ) -> Splitters<K> {
         let mut splitters = Splitters::<K> {
             tree: Shared::<[K]>::new_slice(units as usize),
             keys: Shared::<[K]>::new_slice(units as usize),
@@ -144,10 +174,12 @@ impl<K: Int> Splitters<K> {
         let key = self.keys[first as usize];
         let last = (1u32 << self.depth) - 1;
         let mut low = first;
-        let mut high = select(self.is_split_by_index(min(first + 1, last), key), last, min(first + 1, last));
+        let mut high =
+            select(self.is_split_by_index(min(first + 1, last), key), last, min(first + 1, last));
         while low < high {
             let middle = (low + high) / 2;
-            if precedes::<K>(self.keys[middle as usize], self.indices[middle as usize], key, index) {
+            if precedes::<K>(self.keys[middle as usize], self.indices[middle as usize], key, index)
+            {
                 low = middle + 1;
             } else {
                 high = middle;

@@ -49,7 +49,11 @@ impl<K: Int> Tile<K> {
     pub fn new(#[comptime] shape: TileShape) -> Tile<K> {
         Tile::<K> {
             bits: Shared::<[K]>::new_slice(comptime!(shape.elements())),
-            indices: Shared::<[u32]>::new_slice(comptime!(if shape.indexed { shape.elements() } else { 1 })),
+            indices: Shared::<[u32]>::new_slice(comptime!(if shape.indexed {
+                shape.elements()
+            } else {
+                1
+            })),
             order: Shared::<[u32]>::new_slice(comptime!(shape.padded(shape.size))),
             shape,
         }
@@ -64,17 +68,29 @@ impl<K: Int> Tile<K> {
     pub fn element(&self, slot: u32, word: u32, extent: Extent) -> (K, u32) {
         let shape = comptime!(self.shape);
         let column = word & extent.mask();
-        let source = if comptime!(shape.staged) { padded((slot & !extent.mask()) | column, shape) } else { column as usize };
+        let source = if comptime!(shape.staged) {
+            padded((slot & !extent.mask()) | column, shape)
+        } else {
+            column as usize
+        };
         (self.bits[source], if comptime!(shape.indexed) { self.indices[source] } else { column })
     }
 
     /// Writes the first `kept` elements of a single sorted row to `row`, from column `start`.
-    pub(in crate::gpu) fn write<E: Int, I: Int>(&self, extent: Extent, sink: &mut Sink<E, I>, row: usize, start: u32, kept: u32) {
+    pub(in crate::gpu) fn write<E: Int, I: Int>(
+        &self,
+        extent: Extent,
+        sink: &mut Sink<E, I>,
+        row: usize,
+        start: u32,
+        kept: u32,
+    ) {
         let (shape, units) = (comptime!(self.shape), comptime!(self.shape.units()));
         for first in range_stepped(UNIT_POS_X, kept, comptime!(STORES * units)) {
             #[unroll]
             for item in 0..STORES {
-                let word = self.order[anchor(padded(first, shape)) + comptime!(shape.padded(item * units))];
+                let word = self.order
+                    [anchor(padded(first, shape)) + comptime!(shape.padded(item * units))];
                 let (bits, index) = self.element(0u32, word, extent);
                 if first + item * units < kept {
                     sink.put::<K>(row, start + first + item * units, bits, index);
@@ -93,7 +109,8 @@ impl<K: Int> Tile<K> {
         if loads {
             #[unroll]
             for item in 0..comptime!(shape.items) {
-                let (bits, column) = (items.bits[item as usize], extent.column(item, shape) as usize);
+                let (bits, column) =
+                    (items.bits[item as usize], extent.column(item, shape) as usize);
                 keys[item as usize] = keying.key::<K>(bits);
                 extremes.see_key(keying, bits, keys[item as usize]);
                 if comptime!(!shape.staged) {
@@ -107,7 +124,8 @@ impl<K: Int> Tile<K> {
         }
         let squeeze = extremes.squeeze(keying, comptime!(shape.units()), comptime!(shape.indexed));
 
-        let (window, mask, len) = (squeeze.window(0u32), extent.mask(), select(loads, extent.len, 0u32));
+        let (window, mask, len) =
+            (squeeze.window(0u32), extent.mask(), select(loads, extent.len, 0u32));
         let mut words = Array::<u32>::new(comptime!(shape.items as usize));
         #[unroll]
         for item in 0..comptime!(shape.items) {
@@ -151,7 +169,8 @@ impl<K: Int> Tile<K> {
         let mut equal = 0u32;
         #[unroll]
         for item in 0..items as usize {
-            let next = if comptime!(item + 1 < items as usize) { words[item + 1] } else { following };
+            let next =
+                if comptime!(item + 1 < items as usize) { words[item + 1] } else { following };
             equal |= select((words[item] ^ next) <= mask, comptime!(1u32 << item), 0u32);
         }
         equal & extent.slots_before(extent.len - 1, shape)

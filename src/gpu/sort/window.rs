@@ -6,7 +6,6 @@ use cubecl::prelude::*;
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::team::{Teams, team_min};
-use crate::order::Class;
 
 /// The extremes of the pairs that one unit has seen.
 #[derive(CubeType)]
@@ -45,7 +44,12 @@ impl<K: Int> Extremes<K> {
     }
 
     /// Combines the extremes of all units. The whole cube must call it.
-    pub fn squeeze(&self, keying: &Keying, #[comptime] units: u32, #[comptime] indexed: bool) -> Squeeze<K> {
+    pub fn squeeze(
+        &self,
+        keying: &Keying,
+        #[comptime] units: u32,
+        #[comptime] indexed: bool,
+    ) -> Squeeze<K> {
         let cube = comptime!(Teams::whole_cube(units));
         let mut keys = Vector::<K, Const<4>>::new(self.gap);
         keys.insert(0usize, self.least_key);
@@ -53,10 +57,7 @@ impl<K: Int> Extremes<K> {
         let keys = team_min::<K, Const<4>>(keys, cube);
 
         let zero = constant::<K>(comptime!(keying.format.sign()));
-        let infinity = comptime!(match keying.format.class {
-            Class::Float { infinity } => infinity,
-            _ => 0,
-        });
+        let infinity = comptime!(keying.format.infinity());
         let gap = min(keys.extract(2usize), constant::<K>(infinity));
         let mut squeeze = Squeeze::<K> {
             gap_start: zero - gap,
@@ -115,15 +116,25 @@ impl<K: Int> Squeeze<K> {
         let key_left = excess(self.key_bits, skip);
         let index_left = self.index_bits - excess(skip, self.key_bits);
         Window::<K> {
-            key_factor: select(key_left == 0, K::new(0), K::new(1) << K::cast_from(comptime!(width as u32) - max(key_left, 1u32))),
-            index_factor: select(index_left == 0 || key_left >= 32, 0u32, 1u32 << (32 - max(index_left, 1u32))),
+            key_factor: select(
+                key_left == 0,
+                K::new(0),
+                K::new(1) << K::cast_from(comptime!(width as u32) - max(key_left, 1u32)),
+            ),
+            index_factor: select(
+                index_left == 0 || key_left >= 32,
+                0u32,
+                1u32 << (32 - max(index_left, 1u32)),
+            ),
             index_shift: key_left & 31,
         }
     }
 
     pub fn key_part(&self, window: &Window<K>, key: K) -> u32 {
         let width = K::size_bits().comptime();
-        u32::cast_from((self.key(key) * window.key_factor) >> constant::<K>(comptime!(width as u64 - 32)))
+        u32::cast_from(
+            (self.key(key) * window.key_factor) >> constant::<K>(comptime!(width as u64 - 32)),
+        )
     }
 
     pub fn index_part(&self, window: &Window<K>, index: u32) -> u32 {
