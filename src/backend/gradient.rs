@@ -2,7 +2,7 @@
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{TensorMetadata, get_device_settings};
-use burn::tensor::{IntDType, Shape, Slice};
+use burn::tensor::{Shape, Slice, TensorData};
 
 use super::operands::Operand;
 use super::{ExtraOps, Operands};
@@ -94,8 +94,10 @@ fn triangle<B: ExtraOps>(grad: FloatTensor<B>, upper: bool, shape: Shape) -> Flo
     let positions = |dim: usize| {
         let mut line = vec![1; own.rank()];
         line[dim] = own[dim];
-        let positions = B::int_arange(0..own[dim] as i64, &device, IntDType::I32);
-        B::int_expand(B::int_reshape(positions, line.into()), own.clone())
+        // Under fusion, `arange` is a cumulative sum that takes quadratic time.
+        let positions =
+            B::int_from_data(TensorData::new((0..own[dim] as i32).collect(), line), &device);
+        B::int_expand(positions, own.clone())
     };
     let (row, column) = (positions(own.rank() - 2), positions(own.rank() - 1));
     let bool_dtype = get_device_settings::<B>(&device).bool_dtype;

@@ -57,6 +57,8 @@ pub struct Tuning {
     pub counted_k: usize,
     /// Rows of more elements than this in all are cut down by a sampled filter before a team selects.
     pub filtered_elements: usize,
+    /// Keys that a unit of a filter holds.
+    pub filter_items: usize,
     /// Samples that bracket a rank in a long row.
     pub bracket_samples: usize,
     /// Many rows of `n` take only this many times the square root of `n` samples each.
@@ -101,6 +103,7 @@ impl Default for Tuning {
             reread_row: 32768,
             counted_k: 128,
             filtered_elements: 1 << 24,
+            filter_items: 16,
             bracket_samples: 4096,
             sample_factor: 2,
             bracket_margin: 4.5,

@@ -117,7 +117,7 @@ fn dtype(device: &Device, dtype: DType) {
 
 fn lengths(device: &Device) {
     for len in
-        [32, 256, 8192, 65_536].into_iter().flat_map(|len| [len - 1, len, len + 1]).chain([300_000])
+        [32, 256, 8192, 32_768].into_iter().flat_map(|len| [len - 1, len, len + 1]).chain([300_000])
     {
         check(
             device,

@@ -82,6 +82,6 @@ fn empty(device: &Device) {
 
 /// PyTorch refuses more than 2^24 elements.
 fn no_size_cap(device: &Device) {
-    let x = Tensor::<1, Int>::arange(0..20_000_001, device).float();
+    let x = floats::<1>(&Vec::from_iter((0..=20_000_000).map(|at| at as f32))[..], device);
     assert_eq!(to_floats(x.quantile(&[0.5], 0, Linear)), [1e7]);
 }

@@ -192,20 +192,22 @@ impl Entries {
         let (seeds_start, src_start) =
             (self.word(number, STARTS) as usize, self.word(number, comptime!(STARTS + 1)) as usize);
         let dst_start = self.word(number, comptime!(STARTS + 2)) as usize;
+        let (seeds, src) = (self.word(number, LENS), self.word(number, comptime!(LENS + 1)));
         let first = self.word(number, FIRST_SLOT) as usize;
         Entry {
             number,
             seeds_start,
             src_start,
             dst_start,
-            seeds: self.word(number, LENS),
-            src: self.word(number, comptime!(LENS + 1)),
+            seeds,
+            src,
             dst: self.word(number, comptime!(LENS + 2)),
             first_cube: self.word(number, FIRST_CUBE),
             first_element: self.word(number, FIRST_ELEMENT),
             table: Table {
                 first,
                 slots: self.word(number, SLOTS),
+                elements: seeds + src,
                 seed: self.seed,
                 spacing: 1usize,
             },
@@ -274,25 +276,27 @@ impl Entry {
         self.kind == UNBOUNDED || id < bound
     }
 
-    /// The word of an admitted `id` in `work`, and the position there, which is `NONE` or that of
-    /// an occurrence.
-    pub fn claim<E: Int, K: Int>(
+    /// Offers the `position` of an admitted `id`, and returns the one that it met, or itself.
+    pub fn insert<E: Int, K: Int>(
         &self,
         work: &[Atomic<u32>],
         known: &Known<E>,
         id: K,
         position: u32,
-    ) -> (usize, u32) {
-        let mut word = self.table.word(u32::cast_from(id));
-        let mut holder = NONE.runtime();
+    ) -> u32 {
+        let mut rival = NONE.runtime();
         if self.kind == DIRECT {
-            holder = work[word].load();
+            let word = self.table.word(u32::cast_from(id));
+            // Reading first keeps a frequent id from queueing on its slot.
+            rival = work[word].load();
+            if position < rival {
+                rival = work[word].fetch_min(position);
+            }
         } else {
-            let (found, found_holder) = self.table.claim::<K, Known<E>>(work, known, id, position);
-            word = found;
-            holder = found_holder;
+            let (_, met) = self.table.insert::<K, Known<E>>(work, known, id, position);
+            rival = met;
         }
-        (word, holder)
+        select(rival == NONE, position, rival)
     }
 
     /// The first position of an admitted `id` among the seeds and `src`, or `NONE`.
@@ -305,8 +309,7 @@ impl Entry {
         if self.kind == DIRECT {
             work[self.table.word(u32::cast_from(id))].load()
         } else {
-            let (_, holder) = self.table.find::<K, Known<E>>(work, known, id);
-            holder
+            self.table.find::<K, Known<E>>(work, known, id)
         }
     }
 

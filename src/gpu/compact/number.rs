@@ -7,9 +7,6 @@ use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, excess, low_bits};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
-/// Bitmap words that a unit counts in one step.
-const STEP_WORDS: u32 = 8;
-
 pub(super) fn mark_firsts(gpu: &Gpu, batch: &Batch) {
     let [seeds, src, _] = &batch.ids;
     launch!(
@@ -22,9 +19,25 @@ pub(super) fn mark_firsts(gpu: &Gpu, batch: &Batch) {
 
 /// Also writes the lengths of the status, and clears its fault.
 pub(super) fn count_firsts(gpu: &Gpu, batch: &Batch, status: &Buffer) {
-    let long = batch.longest_src() > gpu.plain_units() * 32 * STEP_WORDS as usize;
-    let cube = Teams::whole_cube(if long { gpu.tuning.units } else { gpu.plain_units() } as u32);
-    launch!(gpu, batch.len(), cube.size, count(batch.arg(), batch.work.arg(), status.arg(), cube));
+    let cube = Teams::whole_cube(gpu.tuning.units as u32);
+    let spans = batch.longest_src().div_ceil(32 * gpu.tuning.units).max(1);
+    let totals = gpu.scratch(batch.len() * spans, 4);
+    for totals_only in [true, false].into_iter().skip(usize::from(spans == 1)) {
+        launch!(
+            gpu,
+            batch.len() * spans,
+            cube.size,
+            count(
+                batch.arg(),
+                batch.work.arg(),
+                totals.arg(),
+                status.arg(),
+                spans,
+                totals_only,
+                cube,
+            )
+        );
+    }
 }
 
 /// Every bit starts set. Whenever two occurrences of an id meet, the later one loses its bit.
@@ -43,52 +56,57 @@ fn insert<E: Int, K: Int>(
     let known = Known::<E>::new(seeds, src, &entry);
     let id = known.id::<K>(position);
     if entry.admits::<K>(id) {
-        let (word, mut rival) = entry.claim::<E, K>(&*work, &known, id, position);
-        if position < rival {
-            rival = work[word].fetch_min(position);
-        }
+        let rival = entry.insert::<E, K>(&*work, &known, id, position);
         let loser = max(position, rival);
-        if rival != position && rival != NONE && loser >= entry.seeds {
+        if rival != position && loser >= entry.seeds {
             work[entry.bitmap_word(loser - entry.seeds)]
                 .fetch_and(!(1u32 << ((loser - entry.seeds) % 32)));
         }
     }
 }
 
+/// A cube takes a span of an entry's bitmap, and a unit a word. With several spans to an entry, an
+/// earlier launch has to find their `totals`.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn count(entries: Entries, work: &mut [u32], status: &mut [u32], #[comptime] cube: Teams) {
-    if CUBE_POS >= entries.count {
+fn count(
+    entries: Entries,
+    work: &mut [u32],
+    totals: &mut [u32],
+    status: &mut [u32],
+    spans: usize,
+    #[comptime] totals_only: bool,
+    #[comptime] cube: Teams,
+) {
+    let (number, span) = (CUBE_POS / spans, CUBE_POS % spans);
+    if number >= entries.count {
         terminate!();
     }
-    let entry = entries.get(CUBE_POS);
-    let mut earlier = 0u32;
-    for step in range_stepped(0u32, entry.src, comptime!(cube.size * STEP_WORDS * 32)) {
-        let first = step + UNIT_POS_X * STEP_WORDS * 32;
-        let mut counts = Array::<u32>::new(STEP_WORDS as usize);
-        let mut sum = 0u32;
-        #[unroll]
-        for word in 0..STEP_WORDS {
-            let at = first + word * 32;
-            counts[word as usize] = sum;
-            sum += u32::count_ones(
-                work[entry.bitmap_word(min(at, entry.src - 1))] & low_bits(excess(entry.src, at)),
-            );
-        }
-        let (before, total) = team_prefix(sum, cube);
-        #[unroll]
-        for word in 0..STEP_WORDS {
-            if first + word * 32 < entry.src {
-                work[entry.bitmap_word(first + word * 32) + 1] =
-                    earlier + before + counts[word as usize];
-            }
-        }
-        earlier += total;
-        sync_cube();
+    let entry = entries.get(number);
+    let at = (span as u32 * comptime!(cube.size) + UNIT_POS_X) * 32;
+    let mut firsts = 0u32;
+    if at < entry.src {
+        firsts = u32::count_ones(work[entry.bitmap_word(at)] & low_bits(excess(entry.src, at)));
     }
-    if UNIT_POS_X == 0 {
-        status[CUBE_POS] = entry.seeds + earlier;
-        if CUBE_POS == 0 {
-            status[entries.count] = NONE;
+    let (before, total) = team_prefix(firsts, cube);
+    if totals_only {
+        let writes = UNIT_POS_X == 0;
+        if writes {
+            totals[CUBE_POS] = total;
+        }
+    } else {
+        let mut sum = 0u32;
+        for earlier in range_stepped(UNIT_POS_X as usize, span, comptime!(cube.size as usize)) {
+            sum += totals[number * spans + earlier];
+        }
+        let (_, earlier) = team_prefix(sum, cube);
+        if at < entry.src {
+            work[entry.bitmap_word(at) + 1] = earlier + before;
+        }
+        if UNIT_POS_X == 0 && span + 1 == spans {
+            status[number] = entry.seeds + earlier + total;
+            if number == 0 {
+                status[entries.count] = NONE;
+            }
         }
     }
 }

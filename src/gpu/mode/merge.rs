@@ -94,8 +94,14 @@ impl<'a, E: Int, K: Int> Keys<K> for Row<'a, E> {
 }
 
 #[cube]
-fn table_of(row: usize, slots: u32, seed: u32) -> Table {
-    Table { first: row * slots as usize * SLOT_WORDS, slots, seed, spacing: SLOT_WORDS }
+fn table_of(rows: &Rows, row: usize, slots: u32, seed: u32) -> Table {
+    Table {
+        first: row * slots as usize * SLOT_WORDS,
+        slots,
+        elements: rows.len,
+        seed,
+        spacing: SLOT_WORDS,
+    }
 }
 
 /// Leaves in `leaders` the best count that each cube has seen, and its slot.
@@ -117,18 +123,15 @@ fn count_chunks<E: Int, K: Int>(
     if row >= rows.count {
         terminate!();
     }
-    let (table, source) = (table_of(row, slots, seed), Row::<E>::new(input, &rows, &keying, row));
+    let (table, source) =
+        (table_of(&rows, row, slots, seed), Row::<E>::new(input, &rows, &keying, row));
     let mut counter = Counter::<K>::load::<E>(input, &rows, &keying, row, start, seed, shape);
     let mut leader = Leader::<K>::new();
     loop {
         let mut firsts = counter.count_round();
         while firsts != 0 {
             let (count, key, position) = counter.take(pop_lowest(&mut firsts));
-            let (word, holder) =
-                table.claim::<K, Row<'_, E>>(&*tables, &source, key, start + position);
-            if start + position < holder {
-                tables[word].fetch_min(start + position);
-            }
+            let (word, _) = table.insert::<K, Row<'_, E>>(&*tables, &source, key, start + position);
             let total = tables[word + 1].fetch_add(count) + count + 1;
             leader.consider(total, key, ((word - table.first) / SLOT_WORDS) as u32);
         }
@@ -160,7 +163,7 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
     if row >= rows.count {
         terminate!();
     }
-    let table = table_of(row, slots, 0u32);
+    let table = table_of(&rows, row, slots, 0u32);
     let mut leader = Leader::<K>::new();
     for chunk in range_stepped(
         row * chunks + UNIT_POS_X as usize,
@@ -169,7 +172,7 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
     ) {
         let count = leaders[2 * chunk];
         if count != 0 && count >= leader.count {
-            let column = tables[table.word(leaders[2 * chunk + 1])];
+            let column = table.position(tables[table.word(leaders[2 * chunk + 1])]);
             leader.consider(
                 count,
                 keying.key::<K>(K::cast_from(input[rows.at(row, column)])),

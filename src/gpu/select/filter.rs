@@ -4,7 +4,6 @@ use cubecl::prelude::*;
 
 use super::chunk::Chunk;
 use super::job::Reader;
-use super::plan;
 use super::tally::{BELOW, NANS, Progress, SURVIVORS};
 use super::team::Selection;
 use crate::gpu::context::launch;
@@ -12,11 +11,10 @@ use crate::gpu::primitives::bits::{NONE, pop_lowest};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::sort::Source;
-use crate::op::Nans;
 
 pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, survivors: &Output) {
     let (gpu, values, layout) = (selection.gpu, &source.matrix.buffer, source.matrix.layout);
-    let (units, items) = (gpu.plain_units(), plan::items(&gpu.tuning, values.key_width()));
+    let (units, items) = (gpu.plain_units(), gpu.tuning.filter_items * 4 / values.key_width());
     let chunks = layout.len.div_ceil(units * items);
     launch!(
         gpu,
@@ -87,7 +85,9 @@ fn filter_rows<E: Int, K: Int, I: Int>(
             sums[1].fetch_add(u32::count_ones(below));
         }
     }
-    if comptime!(progress.nans != Nans::Last && !reader.indexed) {
+    if comptime!(bounds == 2 && !reader.indexed && keying.format.infinity() != 0)
+        && progress.nans.counts()
+    {
         tally_nans::<K>(&chunk, &keying, &*progress, row);
     }
     let mut place = 0u32;

@@ -7,13 +7,21 @@ use crate::gpu::layout::Rows;
 use crate::gpu::primitives::bits::{NONE, anchor, sample_position};
 use crate::op::Nans;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     /// The element of the wanted rank.
     Nth(Nans),
     /// All up to that rank, ordered by rank or by index.
     Counted { by_index: bool },
     /// All up to that rank, in any order.
+    Unordered,
+}
+
+/// The part of a [`Goal`] that changes the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Yield {
+    One,
+    Counted,
     Unordered,
 }
 

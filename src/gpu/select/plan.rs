@@ -19,7 +19,7 @@ const COUNTING_STEPS: usize = 8;
 const SAMPLE_SPACING: usize = 16;
 
 /// Keys that a unit holds. Wide keys take two registers each.
-pub fn items(tuning: &Tuning, key_width: usize) -> usize {
+fn items(tuning: &Tuning, key_width: usize) -> usize {
     (tuning.team_items * 4 / key_width).max(FEWEST_ITEMS)
 }
 
@@ -38,6 +38,9 @@ pub fn teams(
     let most_items = items(tuning, key_width);
     let wanted =
         len.div_ceil(if sparse { FEWEST_ITEMS } else { most_items }).max(least).max(SMALLEST_TEAM);
+    // Only every other size is used then, so that fewer kernels are compiled.
+    let wanted =
+        if sparse { 2 << (wanted.max(32).next_power_of_two().ilog2() & !1) } else { wanted };
     let together = if interleaved { INTERLEAVED_TEAMS.min(jobs.next_power_of_two()) } else { 1 };
     let shape = |size: usize, units: usize| {
         let items = len.div_ceil(size).next_power_of_two().clamp(FEWEST_ITEMS, most_items) as u32;

@@ -35,8 +35,7 @@ pub struct Progress {
     capacity: u32,
     pub full_len: u32,
     rank: u32,
-    #[cube(comptime)]
-    pub nans: Nans,
+    pub nans: NanRule,
 }
 
 /// A row after the last complete round.
@@ -54,7 +53,7 @@ pub struct Tally {
 impl Progress {
     /// The wanted rank in a whole row of `len` elements with `nans` NaNs.
     pub fn rank(&self, len: u32, nans: u32) -> u32 {
-        rank_with_nans(self.rank, len, nans, comptime!(self.nans))
+        self.nans.rank(self.rank, len, nans)
     }
 
     fn word(&self, round: usize, plane: usize, row: usize) -> usize {
@@ -103,12 +102,33 @@ impl Progress {
     }
 }
 
-/// NaNs sort last and by index, so the first NaN has rank `len - nans`.
+/// A [`Nans`] on the device. It is a run-time value, so that all three share their kernels.
+#[derive(CubeLaunch, CubeType)]
+pub struct NanRule {
+    rule: u32,
+}
+
+pub fn nan_rule(nans: Nans) -> NanRuleLaunch {
+    NanRuleLaunch::new(nans as u32)
+}
+
 #[cube]
-pub fn rank_with_nans(rank: u32, len: u32, nans: u32, #[comptime] rule: Nans) -> u32 {
-    match rule {
-        Nans::Last => rank,
-        Nans::Win => select(nans == 0, rank, len - nans),
-        Nans::Skip => excess(len - nans, 1u32) / 2,
+impl NanRule {
+    /// Whether NaNs can change the wanted rank.
+    pub fn counts(&self) -> bool {
+        self.rule != comptime!(Nans::Last as u32)
+    }
+
+    pub fn skips(&self) -> bool {
+        self.rule == comptime!(Nans::Skip as u32)
+    }
+
+    /// NaNs sort last and by index, so the first NaN has rank `len - nans`.
+    pub fn rank(&self, rank: u32, len: u32, nans: u32) -> u32 {
+        select(
+            self.skips(),
+            excess(len - nans, 1u32) / 2,
+            select(nans != 0 && self.counts(), len - nans, rank),
+        )
     }
 }

@@ -5,9 +5,9 @@ use cubecl::prelude::*;
 use super::bracket::{BINS, Bracket};
 use super::finalists::Finalists;
 use super::groups::GROUPS;
-use super::job::{Goal, Job, Jobs, JobsLaunch, Reader, ReaderLaunch, Role, Stage};
+use super::job::{Goal, Job, Jobs, JobsLaunch, Reader, ReaderLaunch, Role, Stage, Yield};
 use super::plan;
-use super::tally::{Progress, ProgressLaunch, Tallies};
+use super::tally::{Progress, ProgressLaunch, Tallies, nan_rule};
 use crate::gpu::context::{Buffer, Gpu, launch, seed};
 use crate::gpu::layout::Layout;
 use crate::gpu::primitives::bits::{NONE, pop_lowest};
@@ -79,7 +79,7 @@ impl<'a> Selection<'a> {
             self.capacity as u32,
             len as u32,
             self.rank as u32,
-            nans,
+            nan_rule(nans),
         )
     }
 
@@ -97,17 +97,21 @@ impl<'a> Selection<'a> {
 
     pub fn run(&self, role: Role, source: &Source, output: &Output) {
         let (gpu, layout, values) = (self.gpu, source.matrix.layout, &source.matrix.buffer);
+        let own = match self.goal {
+            Goal::Nth(_) => Yield::One,
+            Goal::Counted { .. } => Yield::Counted,
+            Goal::Unordered => Yield::Unordered,
+        };
+        let by_index = self.goal == Goal::Counted { by_index: true };
         let (stage, per_row, len, goal) = match role {
-            Role::Direct => (Stage::Direct, 1, layout.len, self.goal),
-            Role::Parts(parts) => (Stage::Direct, parts, layout.len.div_ceil(parts), self.goal),
-            Role::Sample { samples, bounds } => {
-                (Stage::Sample, bounds, samples, Goal::Nth(Nans::Last))
-            }
-            Role::Finish => (Stage::Finish, 1, layout.len, self.goal),
-            Role::Rescue => (Stage::Rescue, 1, layout.len, self.goal),
+            Role::Direct => (Stage::Direct, 1, layout.len, own),
+            Role::Parts(parts) => (Stage::Direct, parts, layout.len.div_ceil(parts), own),
+            Role::Sample { samples, bounds } => (Stage::Sample, bounds, samples, Yield::One),
+            Role::Finish => (Stage::Finish, 1, layout.len, own),
+            Role::Rescue => (Stage::Rescue, 1, layout.len, own),
         };
         let (jobs, k) = (layout.count * per_row, self.rank + 1);
-        let counted = matches!(goal, Goal::Counted { .. });
+        let counted = goal == Yield::Counted;
         // With twice k groups, the k best of them let about 1.4 k elements through.
         let groups = if counted { (2 * k).next_power_of_two().max(8) } else { 0 };
         let least = groups / GROUPS as usize;
@@ -128,6 +132,7 @@ impl<'a> Selection<'a> {
                 self.ordering.arg(),
                 groups as u32,
                 shape.finalists().min(limit as u32),
+                by_index.into(),
                 goal,
                 shape,
                 output.types(values),
@@ -145,12 +150,13 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     keying: Keying,
     groups: u32,
     limit: u32,
-    #[comptime] goal: Goal,
+    by_index: u32,
+    #[comptime] goal: Yield,
     #[comptime] shape: TeamShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
     let (teams, stage) = (comptime!(shape.teams), comptime!(jobs.stage));
-    let counted = comptime!(matches!(goal, Goal::Counted { .. }));
+    let counted = comptime!(goal == Yield::Counted);
     let number = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
     let job = jobs.get::<E>(number, &reader, &*progress);
     let mut span = job.span;
@@ -166,7 +172,8 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     }
 
     let mut bracket = Bracket::<K>::everything(span, shape);
-    let rank = wanted_rank::<E, K>(&reader, &jobs, &job, &*progress, &keying, &mut bracket, teams);
+    let rank =
+        wanted_rank::<E, K>(&reader, &jobs, &job, &*progress, &keying, &mut bracket, goal, teams);
     if comptime!(stage == Stage::Sample) {
         if member(teams) == 0 && jobs.exists(number, reader.rows.count) {
             if job.part == 0 {
@@ -201,7 +208,7 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
                 bracket.items_within
             };
             finalists.add(&bracket.chunk, listed, limit);
-            if comptime!(goal == Goal::Unordered) {
+            if comptime!(goal == Yield::Unordered) {
                 emit_below::<E, K, I>(&reader, &job, &bracket, &finalists, sink);
             }
         }
@@ -219,14 +226,14 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     }
 
     finalists.fetch::<E>(&reader, &keying, span, len);
-    if comptime!(goal == Goal::Counted { by_index: true }) {
+    if counted && by_index != 0 {
         finalists.prefer_index_order(rank, len);
     }
     let skipped = if counted { 0u32.runtime() } else { bracket.below };
     for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
         let bits = reader.bits::<K>(span, finalists.position(entry));
         let place = skipped + finalists.rank(entry, len);
-        if comptime!(matches!(goal, Goal::Nth(_))) {
+        if comptime!(goal == Yield::One) {
             if place == rank {
                 sink.put::<K>(job.row, job.part, bits, finalists.index(entry));
             }
@@ -234,7 +241,7 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
             sink.put::<K>(job.row, job.part * (rank + 1) + place, bits, finalists.index(entry));
         }
     }
-    if comptime!(stage == Stage::Rescue && goal == Goal::Unordered) {
+    if comptime!(stage == Stage::Rescue && goal == Yield::Unordered) {
         let reports = member(teams) == 0 && span.len != 0;
         if reports {
             progress.correct_survivors(job.row, rank + 1);
@@ -251,16 +258,16 @@ fn wanted_rank<E: Int, K: Int>(
     progress: &Progress,
     keying: &Keying,
     bracket: &mut Bracket<K>,
+    #[comptime] goal: Yield,
     #[comptime] teams: Teams,
 ) -> u32 {
     let sampled = comptime!(jobs.stage == Stage::Sample);
-    let unfiltered = comptime!(!reader.indexed);
-    let counts_nans = comptime!(
-        unfiltered && (progress.nans == Nans::Skip || (progress.nans == Nans::Win && !sampled))
-    );
+    let may_count =
+        comptime!(goal == Yield::One && !reader.indexed && keying.format.infinity() != 0);
     let mut rank = job.filtered_rank;
     let mut len = job.span.population;
-    if counts_nans {
+    // A sample can tell the share of NaNs, but not whether there is any.
+    if may_count && (if sampled { progress.nans.skips() } else { progress.nans.counts() }) {
         let mut nans = 0u32;
         for number in 0..bracket.chunk.count(job.span) {
             bracket.load::<E>(reader, keying, job.span, number);

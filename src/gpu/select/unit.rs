@@ -2,13 +2,13 @@
 
 use cubecl::prelude::*;
 
-use super::tally::rank_with_nans;
+use super::tally::{NanRule, nan_rule};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::{Matrix, Rows};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::unit_row::{capacity, load_keys};
-use crate::op::{Nans, Nth};
+use crate::op::Nth;
 
 pub(super) fn nth(gpu: &Gpu, input: &Matrix, ordering: Ordering, nth: Nth, output: &Output) {
     let units = gpu.plain_units();
@@ -22,7 +22,7 @@ pub(super) fn nth(gpu: &Gpu, input: &Matrix, ordering: Ordering, nth: Nth, outpu
             output.arg(),
             ordering.arg(),
             nth.rank as u32,
-            nth.nans,
+            nan_rule(nth.nans),
             capacity(input.layout.len),
             output.types(&input.buffer),
         )
@@ -36,7 +36,7 @@ fn nth_of_tiny_rows<E: Int, K: Int, I: Int>(
     sink: &mut Sink<E, I>,
     keying: Keying,
     rank: u32,
-    #[comptime] rule: Nans,
+    rule: NanRule,
     #[comptime] capacity: usize,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
@@ -58,7 +58,7 @@ fn nth_of_tiny_rows<E: Int, K: Int, I: Int>(
             ranks[item] -= overtakes;
         }
     }
-    let rank = rank_with_nans(rank, rows.len, nans, rule);
+    let rank = rule.rank(rank, rows.len, nans);
     let mut column = 0u32;
     #[unroll]
     for item in 0..capacity {
