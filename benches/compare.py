@@ -170,7 +170,7 @@ def main():
     ratios = {}
     for (device, *key), ours in rows.items():
         theirs = time_torch(ours[0], device)
-        lines.append({**ours[0], "device": device, "variant": "torch", "us": f"{theirs:.1f}", "first_call_ms": ""})
+        lines.append({**dict(zip(KEY, key)), "device": device, "variant": "torch", "us": f"{theirs:.1f}"})
         cells = []
         for line in ours:
             name = line["device"] if line["variant"] == "ours" else f"{line['device']} {line['variant']}"

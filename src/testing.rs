@@ -13,6 +13,17 @@ pub fn force_tuning(tuning: Option<Tuning>) {
     *crate::gpu::tuning::FORCED.write().expect("no writer panics") = tuning;
 }
 
+/// The bytes that GPU ops have allocated so far, outputs included.
+#[cfg(feature = "cube")]
+pub fn allocated_bytes() -> usize {
+    crate::gpu::ALLOCATED.load(std::sync::atomic::Ordering::Relaxed)
+}
+
+/// The size in bytes of the largest buffer that a GPU can hold.
+pub fn buffer_limit(device: &burn::tensor::Device) -> Option<u64> {
+    crate::backend::buffer_limit(device.as_dispatch())
+}
+
 /// The reference on plain data, which reaches the dtypes that the NdArray backend lacks.
 pub mod reference {
     use super::*;

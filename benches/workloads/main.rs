@@ -67,6 +67,9 @@ struct Line<'a> {
     variant: &'a str,
     us: String,
     first_call_ms: String,
+    /// The bytes of the inputs and the outputs.
+    bytes: usize,
+    scratch_bytes: usize,
 }
 
 fn main() -> Result<()> {
@@ -84,24 +87,27 @@ fn main() -> Result<()> {
         let own = [workload.data.clone()];
         for data in if arguments.data.is_empty() { &own[..] } else { &arguments.data } {
             let workload = Workload { data: data.clone(), ..workload.clone() };
-            let mut report = |variant: &str, timing: timing::Timing| {
-                let Workload { op, shape, dim, k, dtype, data, .. } = &workload;
-                let (us, first_call_ms) =
-                    (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
-                output.serialize(Line {
-                    op,
-                    shape,
-                    dim: *dim,
-                    k: *k,
-                    dtype,
-                    data,
-                    device: backend,
-                    variant,
-                    us,
-                    first_call_ms,
-                })?;
-                Ok(output.flush()?)
-            };
+            let mut report =
+                |variant: &str, timing: timing::Timing, [read, written]: [usize; 2]| {
+                    let Workload { op, shape, dim, k, dtype, data, .. } = &workload;
+                    let (us, first_call_ms) =
+                        (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
+                    output.serialize(Line {
+                        op,
+                        shape,
+                        dim: *dim,
+                        k: *k,
+                        dtype,
+                        data,
+                        device: backend,
+                        variant,
+                        us,
+                        first_call_ms,
+                        bytes: read + written,
+                        scratch_bytes: timing.allocated.saturating_sub(written),
+                    })?;
+                    Ok(output.flush()?)
+                };
             run(&arguments, &workload, &device, &mut report)
                 .with_context(|| format!("{workload:?}"))?;
         }
@@ -109,11 +115,14 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// Takes a variant's name, its timing, and the bytes of its inputs and of its outputs.
+type Report<'a> = dyn FnMut(&str, timing::Timing, [usize; 2]) -> Result<()> + 'a;
+
 fn run(
     arguments: &Arguments,
     workload: &Workload,
     device: &Device,
-    report: &mut dyn FnMut(&str, timing::Timing) -> Result<()>,
+    report: &mut Report,
 ) -> Result<()> {
     let dtype = workload.dtype(device)?;
     let variants = ops::variants(workload, arguments.stock);
@@ -125,6 +134,7 @@ fn run(
         return Ok(());
     }
     let inputs = ops::inputs(workload, dtype);
+    let bytes = |all: &[TensorData]| all.iter().map(|data| data.as_bytes().len()).sum();
     let turn = timing::take_turn()?;
     let rotation = timing::rotation(&inputs, device, arguments.once);
     device.sync()?;
@@ -158,7 +168,11 @@ fn run(
                     variant.name
                 );
             }
-            report(tuning.map_or(variant.name, String::as_str), timing)?;
+            report(
+                tuning.map_or(variant.name, String::as_str),
+                timing,
+                [bytes(&inputs), bytes(&outputs)],
+            )?;
         }
     }
     Ok(())

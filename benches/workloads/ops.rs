@@ -175,6 +175,7 @@ fn stock_call(workload: &Workload) -> Option<Call> {
         "topk" if float && workload.k() <= LARGEST_K => {
             |w, inputs| pair(inputs[0].get::<3, Float>().topk_with_indices(w.k(), w.axis()))
         }
+        "top_p" => |w, inputs| vec![any(top_p_by_sorting(inputs[0].get(), 0.9, w.axis()))],
         "max_with_index" if float => {
             |w, inputs| pair(inputs[0].get::<3, Float>().max_dim_with_indices(w.axis()))
         }
@@ -187,6 +188,14 @@ fn stock_call(workload: &Workload) -> Option<Call> {
         "addr_beta0" if float => |_, inputs| vec![any(stock_outer(inputs))],
         _ => return None,
     })
+}
+
+/// With our sort, as stock Burn's runs on the host.
+fn top_p_by_sorting(logits: Tensor<3>, p: f64, dim: usize) -> Tensor<3> {
+    let (sorted, order) = logits.sort_stable_with_indices(dim, Descending);
+    let mass = burn::tensor::activation::softmax(sorted, dim);
+    let kept = (mass.clone().cumsum(dim) - mass).lower_elem(p).float();
+    kept.zeros_like().scatter(dim, order, kept, burn::tensor::IndexingUpdateOp::Add)
 }
 
 fn stock_outer(inputs: &[Any]) -> Tensor<2> {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use burn::tensor::{Device, TensorData};
+use burn_extra_ops::testing::allocated_bytes;
 
 use crate::ops::Any;
 
@@ -16,10 +17,12 @@ const BATCHES: usize = 7;
 /// A call this slow is timed once.
 const SLOW_SECONDS: f64 = 0.5;
 
-/// In seconds.
 pub struct Timing {
+    /// Seconds for the first call, and for each warm one.
     pub first: f64,
     pub each: f64,
+    /// Bytes that a call allocates on a GPU, outputs included.
+    pub allocated: usize,
 }
 
 /// Benchmarks that run at once compile side by side, and use the device one at a time.
@@ -53,7 +56,9 @@ pub fn time(
         device.sync()?;
         anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
     };
+    let before = allocated_bytes();
     let first = batch(1)?;
+    let allocated = allocated_bytes() - before;
     let _turn = take_turn()?;
     let mut times = vec![batch(1)?];
     if times[0] < SLOW_SECONDS {
@@ -61,5 +66,5 @@ pub fn time(
         times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
         times.sort_by(f64::total_cmp);
     }
-    Ok((Timing { first, each: times[times.len() / 2] }, outputs))
+    Ok((Timing { first, each: times[times.len() / 2], allocated }, outputs))
 }

@@ -39,6 +39,18 @@ impl ExtraOps for burn_cubecl::CubeBackend {
     }
 }
 
+/// The size in bytes of the largest buffer that `device` can hold, if it states one.
+pub(crate) fn buffer_limit(device: &DispatchDevice) -> Option<u64> {
+    match device {
+        #[cfg(feature = "cube")]
+        DispatchDevice::Cube(device) => Some(device.client().properties().memory.max_page_size),
+        #[cfg(feature = "autodiff")]
+        DispatchDevice::Autodiff(device) => buffer_limit(device),
+        #[allow(unreachable_patterns)]
+        _ => None,
+    }
+}
+
 /// The feature of this crate that `device` needs, if it is off.
 pub(crate) fn missing_feature(device: &DispatchDevice) -> Option<&'static str> {
     match device {

@@ -1,6 +1,6 @@
 //! What every op needs from the device: memory and launches.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::hash::BuildHasher;
 
 use burn::tensor::DType;
@@ -14,6 +14,11 @@ use cubecl::server::Handle;
 use super::tuning::Tuning;
 use crate::op::Spec;
 
+/// The bytes that all ops have asked for.
+#[cfg(feature = "testing")]
+pub(crate) static ALLOCATED: std::sync::atomic::AtomicUsize =
+    std::sync::atomic::AtomicUsize::new(0);
+
 /// The device, for the length of one op.
 pub(super) struct Gpu {
     pub client: Client,
@@ -21,6 +26,7 @@ pub(super) struct Gpu {
     pub tuning: Tuning,
     /// The length of the longest buffer so far, which decides the width of offsets.
     longest: Cell<usize>,
+    unused: OnceCell<Buffer>,
 }
 
 /// Device memory as plain unsigned words of `width` bytes.
@@ -68,6 +74,7 @@ impl Gpu {
             device: tensor.device.clone(),
             tuning,
             longest: Cell::new(0),
+            unused: OnceCell::new(),
         }
     }
 
@@ -107,12 +114,20 @@ impl Gpu {
             bytes as u64 <= limit,
             "burn-extra-ops needs a buffer of {bytes} bytes, and the device's limit is {limit}"
         );
+        #[cfg(feature = "testing")]
+        ALLOCATED.fetch_add(bytes, std::sync::atomic::Ordering::Relaxed);
         self.client.empty(bytes)
     }
 
     /// Uninitialised memory. Never empty, as an empty buffer cannot be bound.
     pub fn scratch(&self, len: usize, width: usize) -> Buffer {
         self.buffer(self.allocate((len.max(1) * width).next_multiple_of(4)), width)
+    }
+
+    /// What to bind for an argument that a kernel will not touch. Browsers refuse a buffer that is
+    /// bound twice if it is written.
+    pub fn unused(&self) -> Buffer {
+        self.unused.get_or_init(|| self.scratch(2, 4)).clone()
     }
 
     pub fn buffer(&self, handle: Handle, width: usize) -> Buffer {

@@ -25,6 +25,8 @@ use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
 
 use crate::op::{Op, Spec};
+#[cfg(feature = "testing")]
+pub(crate) use context::ALLOCATED;
 use context::Gpu;
 
 pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeTensor> {

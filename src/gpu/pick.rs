@@ -22,7 +22,7 @@ pub(super) fn pick(
     let input = gpu.rows(x, dim);
     let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
     let (values, indices) = keep.split(buffers.clone());
-    let output = Output::new(values, indices, Layout::of_shape(&specs[0].shape, dim));
+    let output = Output::new(gpu, values, indices, Layout::of_shape(&specs[0].shape, dim));
     match rule {
         Rule::First { order, by_index, .. } => {
             select::first(gpu, input, format, order, by_index, &output)

@@ -5,12 +5,15 @@ use std::fmt::Display;
 use burn::backend::{Dispatch, DispatchTensor};
 use burn::tensor::{AsIndex, DType, Device, Tensor, kind::Basic};
 
-use crate::backend::{ExtraOps, Operands, missing_feature};
+use crate::backend::{ExtraOps, Operands, buffer_limit, missing_feature};
 use crate::op::{Op, Spec};
 use crate::order::Format;
 
 /// Positions within a row are 32-bit, with the largest values kept free as markers and for padding.
 const MAX_ROW_LEN: usize = u32::MAX as usize - (1 << 20);
+
+/// Every device has buffers of this size, so smaller calls are spared asking.
+const SAFE_BYTES: u64 = 1 << 24;
 
 pub(super) struct Call {
     name: &'static str,
@@ -108,7 +111,23 @@ impl Call {
         self.inputs.push(tensor.into_dispatch());
     }
 
+    #[track_caller]
     pub fn run(self, op: Op, outputs: Vec<Spec>) -> Outputs {
+        for Spec { shape, dtype } in &outputs {
+            let bytes = shape
+                .iter()
+                .fold(dtype.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
+            if bytes > SAFE_BYTES
+                && let Some(limit) = buffer_limit(self.device.as_dispatch())
+            {
+                self.require(
+                    bytes <= limit,
+                    format_args!(
+                        "an output of {bytes} bytes exceeds the device's buffer limit of {limit}"
+                    ),
+                );
+            }
+        }
         Outputs(Dispatch::run(op, outputs, Operands::new(self.inputs)).into_vec().into_iter())
     }
 }

@@ -4,6 +4,7 @@ use burn::prelude::*;
 use burn::tensor::{BoolStore, DType};
 use burn_extra_ops::Order::{Ascending, Descending};
 use burn_extra_ops::prelude::*;
+use burn_extra_ops::testing::{Tuning, buffer_limit};
 
 use crate::harness::*;
 use crate::patterns::generate;
@@ -34,6 +35,7 @@ pub fn tests() -> Tests {
         median_with_nan,
     ];
     tests.extend(per_dtype("nan_in", &[DType::F16, DType::BF16], nan_in_half_types));
+    tests.push(Test::new("offsets_past_32_bits", offsets_past_32_bits).tuned(Tuning::default()));
     tests
 }
 
@@ -164,6 +166,32 @@ fn indices_feed_gather(device: &Device) {
     let (_, indices) = x.clone().topk_stable_with_indices(2, 1, Descending);
     assert_eq!(indices.dtype(), index_dtype(device));
     assert_eq!(to_floats(x.gather(1, indices)), [9.0, 4.0, 8.0, 7.0]);
+}
+
+/// Right where the device can hold such a tensor, and refused where it cannot.
+fn offsets_past_32_bits(device: &Device) {
+    const SHAPE: [usize; 2] = [65_537, 65_536];
+    if !device.supports_dtype(DType::U8)
+        || buffer_limit(device).expect("a GPU") < 4 * (SHAPE[0] * SHAPE[1]) as u64
+    {
+        let huge = Tensor::<2>::zeros([1, 1], device).expand([1 << 24, SHAPE[1]]);
+        return assert_refused(&["sort_stable", "buffer limit"], || huge.sort_stable(1, Ascending));
+    }
+    let last_row = Tensor::<2, Int>::from_data(
+        generate("ids:200", DType::U8, &[1, SHAPE[1]], 1, 1),
+        (device, DType::U8),
+    );
+    let x = Tensor::<2, Int>::zeros(SHAPE, (device, DType::U8))
+        .slice_assign([SHAPE[0] - 1..SHAPE[0], 0..SHAPE[1]], last_row.clone());
+    let ops: [fn(Tensor<2, Int>) -> Tensor<2, Int>; 4] = [
+        |x| x.topk_stable_with_indices(3, 1, Descending).1,
+        |x| x.median_stable_with_indices(1).1,
+        |x| x.mode_with_indices(1).1,
+        |x| x.sort_stable(1, Ascending),
+    ];
+    for op in ops {
+        assert_eq!(to_ints(op(x.clone()).slice(SHAPE[0] - 1..)), to_ints(op(last_row.clone())));
+    }
 }
 
 fn stored_bools(device: &Device) {

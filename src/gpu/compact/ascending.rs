@@ -32,7 +32,7 @@ pub(super) fn renumber(gpu: &Gpu, batch: &Batch, format: Format, status: &Buffer
             src.word(),
         )
     );
-    let sorted = Output::new(None, Some(gpu.scratch(len, 4)), pairs.layout);
+    let sorted = Output::new(gpu, None, Some(gpu.scratch(len, 4)), pairs.layout);
     let segments = Segments::listed(table, &pairs.layout, batch.len(), batch.longest_src());
     sort_segments(gpu, Source::of_pairs(&pairs), segments, Ordering::ascending(format), &sorted);
     launch!(

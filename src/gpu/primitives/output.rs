@@ -16,23 +16,17 @@ pub(in crate::gpu) struct Output {
 }
 
 impl Output {
-    pub fn new(values: Option<Buffer>, indices: Option<Buffer>, layout: Layout) -> Self {
+    pub fn new(gpu: &Gpu, values: Option<Buffer>, indices: Option<Buffer>, layout: Layout) -> Self {
         let (has_values, has_indices) = (values.is_some(), indices.is_some());
-        // An unwanted output is never touched, so the other one stands in for it.
-        let values = values.or_else(|| indices.clone()).expect("one output is wanted");
-        Self {
-            indices: indices.unwrap_or_else(|| values.clone()),
-            values,
-            layout,
-            has_values,
-            has_indices,
-        }
+        let [values, indices] =
+            [values, indices].map(|buffer| buffer.unwrap_or_else(|| gpu.unused()));
+        Self { values, indices, layout, has_values, has_indices }
     }
 
     /// Dense scratch rows with 32-bit indices, for a later kernel to read.
     pub fn pairs(gpu: &Gpu, width: usize, count: usize, len: usize) -> Self {
         let (values, indices) = (gpu.scratch(count * len, width), gpu.scratch(count * len, 4));
-        Self::new(Some(values), Some(indices), Layout::dense(count, len))
+        Self::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
     }
 
     pub fn matrix(&self) -> Matrix {
@@ -48,6 +42,7 @@ impl Output {
         let like =
             |wanted: bool, buffer: &Buffer| wanted.then(|| gpu.scratch(buffer.len, buffer.width));
         let dense = Self::new(
+            gpu,
             like(self.has_values, &self.values),
             like(self.has_indices, &self.indices),
             layout,

@@ -86,53 +86,43 @@ impl<K: Int> Chunk<K> {
     /// The items at positions below `end`.
     fn ahead_of(&self, end: u32) -> u32 {
         let spacing = comptime!(self.spacing);
-        low_bits(min(
-            (excess(end, self.first) + comptime!(spacing - 1)) / spacing,
-            comptime!(self.items),
-        ))
+        let distance = min(excess(end, self.first), comptime!(self.items * spacing));
+        low_bits((distance + comptime!(spacing - 1)) / spacing)
     }
 
-    /// The items whose pair precedes `(key, index)`. An index of 0 or `NONE` halves the work.
+    /// The items whose pair precedes `(key, index)`.
     pub(super) fn before<E: Int>(&self, reader: &Reader<E>, span: Span, key: K, index: u32) -> u32 {
+        // Most chunks lie on one side of the index, and then one comparison with the key decides.
+        let in_order = comptime!(!reader.indexed && !reader.sampled);
+        let early = if in_order {
+            self.ahead_of(excess(index, span.start))
+        } else {
+            select(index == 0, 0u32, NONE)
+        };
+        let is_split = if in_order { early & self.present != self.present } else { index != NONE };
         let mut less = 0u32;
         let mut ties = 0u32;
-        if index != NONE {
+        if is_split {
             #[unroll]
             for item in 0..comptime!(self.items) {
                 less |= select(self.keys[item as usize] < key, comptime!(1u32 << item), 0u32);
             }
         }
-        if index != 0 {
+        if early != 0 {
             #[unroll]
             for item in 0..comptime!(self.items) {
                 ties |= select(self.keys[item as usize] <= key, comptime!(1u32 << item), 0u32);
             }
-            ties &= self.present & !less;
-            if index != NONE {
-                ties = self.with_index_below::<E>(reader, span, ties, index);
+            ties &= self.present & early & !less;
+        }
+        if comptime!(!in_order) && is_split {
+            let mut pending = ties;
+            while pending != 0 {
+                let item = pop_lowest(&mut pending);
+                ties ^= u32::cast_from(reader.index(span, self.position(item)) >= index) << item;
             }
         }
         less | ties
-    }
-
-    fn with_index_below<E: Int>(
-        &self,
-        reader: &Reader<E>,
-        span: Span,
-        items: u32,
-        index: u32,
-    ) -> u32 {
-        if comptime!(reader.indexed || reader.sampled) {
-            let mut pending = items;
-            let mut kept = 0u32;
-            while pending != 0 {
-                let item = pop_lowest(&mut pending);
-                kept |= u32::cast_from(reader.index(span, self.position(item)) < index) << item;
-            }
-            kept
-        } else {
-            items & self.ahead_of(excess(index, span.start))
-        }
     }
 
     pub fn nans(&self, keying: &Keying) -> u32 {

@@ -24,7 +24,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
             Selection::reader(source, false),
             bounds.values.arg(),
             bounds.indices.arg(),
-            selection.progress(source),
+            selection.progress(),
             survivors.arg(),
             selection.ordering.arg(),
             chunks,
@@ -70,9 +70,9 @@ fn filter_rows<E: Int, K: Int, I: Int>(
         (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
     let (low_key, low_index) =
         (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
+    chunk.load::<E>(&reader, &keying, span, number, UNIT_POS_X);
     sync_cube();
 
-    chunk.load::<E>(&reader, &keying, span, number, UNIT_POS_X);
     let mut kept = chunk.present;
     if high_index != NONE {
         kept = chunk.before::<E>(&reader, span, high_key, high_index + 1);

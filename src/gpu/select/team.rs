@@ -67,9 +67,8 @@ impl<'a> Selection<'a> {
         Self { rounds, capacity, ..self.clone() }
     }
 
-    pub fn progress(&self, source: &Source) -> ProgressLaunch {
-        // Without filters the tallies are never touched, so any buffer stands in for them.
-        let words = self.tallies.as_ref().unwrap_or(&source.matrix.buffer);
+    pub fn progress(&self) -> ProgressLaunch {
+        let words = self.tallies.clone().unwrap_or_else(|| self.gpu.unused());
         let nans = if let Goal::Nth(nans) = self.goal { nans } else { Nans::Last };
         let Layout { count, len, .. } = self.rows;
         ProgressLaunch::new(
@@ -127,7 +126,7 @@ impl<'a> Selection<'a> {
             select_in_teams(
                 Self::reader(source, stage == Stage::Sample),
                 jobs_arg,
-                self.progress(source),
+                self.progress(),
                 output.arg(),
                 self.ordering.arg(),
                 groups as u32,

@@ -27,7 +27,7 @@ pub(super) fn sort(
             values.arg(),
             source.indices().arg(),
             source.matrix.layout.pitch,
-            segments.arg(values),
+            segments.arg(gpu),
             output.arg(),
             ordering.arg(),
             gpu.tuning.repair_rounds,

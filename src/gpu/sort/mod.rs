@@ -84,7 +84,7 @@ pub(super) fn sort_segments(
             };
             let values = spare(output.has_values, &output.values, width);
             let indices = spare(output.has_indices, &output.indices, 4);
-            Output::new(Some(values), Some(indices), Layout::dense(count, len))
+            Output::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
         });
         for remaining in (0..plan.levels).rev() {
             let target = if remaining % 2 == 0 { &last } else { &other };

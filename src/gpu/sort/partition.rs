@@ -44,7 +44,7 @@ pub(super) fn partition(
     // A cube's splitters and counters are worth setting up for several batches.
     let cubes = batches.min((gpu.tuning.partition_cubes).div_ceil(segments.count));
     let work =
-        || WorkLaunch::new(segments.arg(values), cubes, row_batches, plan.fan_out as u32, units);
+        || WorkLaunch::new(segments.arg(gpu), cubes, row_batches, plan.fan_out as u32, units);
 
     launch!(
         gpu,

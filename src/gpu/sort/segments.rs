@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::context::Buffer;
+use crate::gpu::context::{Buffer, Gpu};
 use crate::gpu::layout::Layout;
 
 /// `per_row` segments in each row, in order and not overlapping.
@@ -25,9 +25,8 @@ impl Segments {
         Self { table: Some(table), count: layout.count * per_row, per_row, expected_len }
     }
 
-    /// `unread` is any input of the kernel, to bind in place of a missing table.
-    pub fn arg(&self, unread: &Buffer) -> SegmentListLaunch {
-        let table = self.table.as_ref().unwrap_or(unread);
+    pub fn arg(&self, gpu: &Gpu) -> SegmentListLaunch {
+        let table = self.table.clone().unwrap_or_else(|| gpu.unused());
         SegmentListLaunch::new(
             table.arg(),
             self.count,

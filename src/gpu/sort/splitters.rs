@@ -45,7 +45,7 @@ pub(super) fn choose(
             values.arg(),
             source.indices().arg(),
             source.matrix.layout.arg(),
-            segments.arg(values),
+            segments.arg(gpu),
             keys.arg(),
             table.arg(),
             ordering.arg(),

@@ -58,7 +58,9 @@ impl<K: Int> Extremes<K> {
 
         let zero = constant::<K>(comptime!(keying.format.sign()));
         let infinity = comptime!(keying.format.infinity());
-        let gap = min(keys.extract(2usize), constant::<K>(infinity));
+        // One binade stays open, or zeros would share their leading bits with the smallest others.
+        let binade = constant::<K>(comptime!(infinity & infinity.wrapping_neg()));
+        let gap = max(min(keys.extract(2usize), constant::<K>(infinity)), binade) - binade;
         let mut squeeze = Squeeze::<K> {
             gap_start: zero - gap,
             gap_end: zero + gap,

@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Rewrites the tables of docs/benchmarks.md and its chart from the files in benches/results/."""
+
+import csv
+import re
+import statistics
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+HERE = Path(__file__).parent
+DOCS = HERE.parent / "docs"
+KEY = ("op", "shape", "dim", "k", "dtype", "data")
+COPY_BYTES_PER_US = 2.97e6
+
+
+def read(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def timings(name):
+    """For each workload, its lines by `variant` or, for ours, by device."""
+    rows = {}
+    for line in read(HERE / "results" / f"{name}.csv"):
+        variant = line["device"] if line["variant"] == "ours" else line["variant"]
+        rows.setdefault(tuple(line[column] for column in KEY), {}).setdefault(variant, line)
+    return rows
+
+
+def us(lines, variant):
+    return float(lines[variant]["us"]) if variant in lines else None
+
+
+def number(value, suffix=""):
+    if value is None:
+        return ""
+    return (f"{value:,.0f}" if value >= 10 else f"{value:.1f}") + suffix
+
+
+def ratio(theirs, ours):
+    return number(theirs / ours, "x") if theirs and ours else ""
+
+
+def label(key, with_data=True):
+    op, shape, dim, k, dtype, data = key
+    details = [f"dim {dim}" if dim == "0" and "x" in shape else "", k and f"k={k}", dtype * (dtype != "f32")]
+    return " ".join(filter(None, [op, shape, *details, data * (with_data and data != "normal")]))
+
+
+def table(header, rows):
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def gpu_table():
+    stated = {tuple(row[column] for column in KEY): row for row in read(HERE / "workloads.csv")}
+    rows = []
+    for key, lines in timings("h100").items():
+        ours, line = us(lines, "cuda"), lines["cuda"]
+        peers = [float(time) for peer in ("jax", "cub") if (time := stated[key][f"h100_{peer}_us"])]
+        rows.append([
+            label(key), number(ours), number(us(lines, "torch")), ratio(us(lines, "torch"), ours),
+            stated[key]["h100_target_x"], ratio(min(peers, default=None), ours), ratio(us(lines, "stock"), ours),
+            number(us(lines, "wgpu")), f"{int(line['bytes']) / ours / COPY_BYTES_PER_US:.0%}",
+            number(int(line["scratch_bytes"]) / 1e6),
+        ])  # fmt: skip
+    header = ["Workload", "CUDA µs", "PyTorch µs", "vs PyTorch", "Target", "vs JAX, CUB", "vs stock Burn"]
+    return table([*header, "wgpu µs", "Bandwidth", "Scratch MB"], rows)
+
+
+def summary():
+    families = {}
+    for key, lines in timings("h100").items():
+        family = {"addr_beta0": "addr", "kthvalue": "median"}.get(key[0], key[0])
+        families.setdefault(family, []).append(us(lines, "torch") / us(lines, "cuda"))
+    core = [x for op in ("sort", "topk", "mode", "addr", "lu_unpack", "unique_compact") for x in families[op]]
+    groups = {**{op: ratios for op, ratios in families.items() if len(ratios) > 1}, "**The six core ops**": core}
+    rows = [
+        [op, str(len(ratios)), *(number(f(ratios), "x") for f in (statistics.geometric_mean, min, max))]
+        for op, ratios in groups.items()
+    ]
+    return table(["Op", "Rows", "Geometric mean", "Worst", "Best"], rows)
+
+
+def variants():
+    rows = [
+        [label(key), name, number(us(lines, "cuda")), number(us(lines, name))]
+        for key, lines in timings("h100").items()
+        for name in ("checked", "ascending")
+        if name in lines
+    ]
+    default = timings("h100")
+    for key, lines in timings("h100-i64").items():
+        rows.append([label(key), "i64 indices", number(us(default[key], "cuda")), number(us(lines, "cuda"))])
+    return table(["Workload", "Form", "As above, µs", "This form, µs"], rows)
+
+
+def patterns():
+    shapes = {}
+    for key, lines in timings("h100-patterns").items():
+        shapes.setdefault(label(key, with_data=False), {})[key[-1]] = us(lines, "cuda")
+    names = list(next(iter(shapes.values())))
+    return table(["µs on", *names], [[shape, *(number(times[name]) for name in names)] for shape, times in shapes.items()])
+
+
+def cpu_table():
+    rows = [
+        [label(key), number(us(lines, "flex")), number(us(lines, "torch")), ratio(us(lines, "torch"), us(lines, "flex"))]
+        for key, lines in timings("cpu").items()
+    ]
+    return table(["Workload", "Flex µs", "PyTorch µs", "vs PyTorch"], rows)
+
+
+def chart():
+    points = [(op, *map(int, shape.split("x")), int(k or 0), lines) for (op, shape, _, k, *_), lines in timings("h100-sweeps").items()]
+
+    def plot(axes, series, variant, name, style="o-"):
+        x, y = zip(*sorted((x, us(lines, variant) * scale) for x, scale, lines in series))
+        axes.loglog(x, y, style, label=name, markersize=4)
+
+    figure, (by_len, by_k, by_batch) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
+    sorts = [(n, 1e6 / (rows * n), lines) for op, rows, n, _, lines in points if op == "sort" and n != 2000]
+    ks = [(k, 1, lines) for op, _, n, k, lines in points if op == "topk" and n != 2000]
+    whole = next(lines for op, rows, n, _, lines in points if (op, rows, n) == ("sort", 256, 65536))
+
+    def batches(wanted):
+        return [(rows, 1, lines) for op, rows, n, _, lines in points if op == wanted and n == 2000]
+
+    for axes, series in ((by_len, sorts), (by_k, ks), (by_batch, batches("topk"))):
+        plot(axes, series, "cuda", "burn-extra-ops")
+        plot(axes, series, "torch", "PyTorch")
+    plot(by_k, [(k, 1, whole) for k, *_ in ks], "cuda", "our full sort", ":")
+    plot(by_batch, batches("sort"), "cuda", "our full sort", ":")
+    by_len.set(title="Sort of 2²⁴ f32", xlabel="row length", ylabel="ps per element")
+    by_k.set(title="Top-k of 256 x 65,536 f32", xlabel="k", ylabel="µs")
+    by_batch.set(title="Top-32 of rows of 2,000 f32", xlabel="rows", ylabel="µs")
+    for axes in figure.axes:
+        axes.legend()
+        axes.grid(alpha=0.3)
+    figure.savefig(DOCS / "sweeps.png", dpi=80)
+
+
+page = (DOCS / "benchmarks.md").read_text()
+for make in (summary, gpu_table, variants, patterns, cpu_table):
+    page, count = re.subn(rf"(<!-- {make.__name__} -->\n).*?(<!-- end -->)", rf"\1{make()}\n\2", page, flags=re.S)
+    assert count == 1, make.__name__
+(DOCS / "benchmarks.md").write_text(page)
+chart()
