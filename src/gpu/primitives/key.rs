@@ -23,19 +23,16 @@ impl Ordering {
     }
 
     pub fn arg(&self) -> KeyingLaunch {
-        let direction = match self.order {
-            Some(Order::Ascending) => 1,
-            Some(Order::Descending) => -1,
-            None => 0,
-        };
-        KeyingLaunch::new(direction, self.format)
+        let is = |order| u32::from(self.order == Some(order));
+        KeyingLaunch::new(is(Order::Ascending), is(Order::Descending), self.format)
     }
 }
 
 /// An [`Ordering`] on the device. Its direction is a run-time value, so both share one kernel.
 #[derive(CubeLaunch, CubeType)]
 pub struct Keying {
-    direction: i32,
+    ascending: u32,
+    descending: u32,
     #[cube(comptime)]
     pub format: Format,
 }
@@ -43,7 +40,7 @@ pub struct Keying {
 #[cube]
 impl Keying {
     pub fn key<K: Int>(&self, bits: K) -> K {
-        let direction = K::cast_from(self.direction);
+        let direction = self.direction::<K>();
         let sign = constant::<K>(comptime!(self.format.sign()));
         match comptime!(self.format.class) {
             Class::Float { infinity } => {
@@ -58,9 +55,14 @@ impl Keying {
         }
     }
 
+    /// 1, -1 or 0. Made in `K`, as WGSL's cast from i32 to u64 does not extend the sign.
+    fn direction<K: Int>(&self) -> K {
+        K::cast_from(self.ascending) - K::cast_from(self.descending)
+    }
+
     /// `key`, its complement, or 0.
     fn directed<K: Int>(&self, key: K) -> K {
-        key * K::cast_from(self.direction) + K::cast_from(min(self.direction, 0i32))
+        key * self.direction::<K>() - K::cast_from(self.descending)
     }
 
     /// A float's bits without the sign.
