@@ -104,14 +104,6 @@ def patterns():
     return table(["µs on", *names], [[shape, *(number(times[name]) for name in names)] for shape, times in shapes.items()])
 
 
-def cpu_table():
-    rows = [
-        [label(key), number(us(lines, "flex")), number(us(lines, "torch")), ratio(us(lines, "torch"), us(lines, "flex"))]
-        for key, lines in timings("cpu").items()
-    ]
-    return table(["Workload", "Flex µs", "PyTorch µs", "vs PyTorch"], rows)
-
-
 def chart():
     points = [(op, *map(int, shape.split("x")), int(k or 0), lines) for (op, shape, _, k, *_), lines in timings("h100-sweeps").items()]
 
@@ -142,7 +134,7 @@ def chart():
 
 
 page = (DOCS / "benchmarks.md").read_text()
-for make in (summary, gpu_table, variants, patterns, cpu_table):
+for make in (summary, gpu_table, variants, patterns):
     page, count = re.subn(rf"(<!-- {make.__name__} -->\n).*?(<!-- end -->)", rf"\1{make()}\n\2", page, flags=re.S)
     assert count == 1, make.__name__
 (DOCS / "benchmarks.md").write_text(page)

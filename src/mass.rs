@@ -13,7 +13,8 @@ pub(crate) const REACH: f32 = 22.0;
 pub(crate) const FRACTION_BITS: u32 = 27;
 pub(crate) const HALVINGS_PER_UNIT: f32 = std::f32::consts::LOG2_E * (1 << FRACTION_BITS) as f32;
 
-/// `ln(2)^i / i!` for `i` from 8 down to 0, in units of 2^-31: the series of `2^-x`, less its signs.
+/// `ln(2)^i / i!` for `i` from 8 down to 0, in units of 2^-31: the series of `2^-x`, less its
+/// signs.
 pub(crate) const SERIES: [u32; 9] = {
     let (mut series, mut term, mut i) = ([0; 9], TOP_WEIGHT as f64, 0);
     while i < series.len() {
@@ -25,6 +26,7 @@ pub(crate) const SERIES: [u32; 9] = {
 };
 
 /// `TOP_WEIGHT * exp(-distance)`, for a distance that is not negative. A NaN weighs nothing.
+#[cfg(any(feature = "flex", feature = "ndarray"))]
 pub(crate) fn weight(distance: f32) -> u32 {
     if distance.is_nan() || distance >= REACH {
         return 0;

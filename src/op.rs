@@ -27,6 +27,7 @@ pub(crate) enum Op {
     /// `[x] -> [values, indices]`, less what `keep` leaves out.
     Pick { dim: usize, rule: Rule, keep: Keep },
     /// `[values, indices] -> [x]`: zeros, with each value at its index. Indices of a row differ.
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
     Unpick { dim: usize },
     /// `[logits] -> [mask]`: the shortest descending prefix that leaves out at most `spare_share`,
     /// in units of 2^-32, of the [mass](crate::mass).
@@ -100,6 +101,7 @@ impl Keep {
     }
 
     /// Splits an op's outputs into the values and the indices.
+    #[cfg(feature = "cube")]
     pub fn split<T>(self, outputs: impl IntoIterator<Item = T>) -> (Option<T>, Option<T>) {
         let mut outputs = outputs.into_iter();
         let values = if self.values() { outputs.next() } else { None };
@@ -126,6 +128,7 @@ impl Factor {
         }
     }
 
+    #[cfg(any(feature = "flex", feature = "ndarray"))]
     pub fn int(self) -> u64 {
         match self {
             Self::Float(value) => value as i64 as u64,

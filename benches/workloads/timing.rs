@@ -13,6 +13,7 @@ use crate::ops::Any;
 const ROTATED_BYTES: usize = 150 << 20;
 const MOST_COPIES: usize = 8;
 const BATCH_SECONDS: f64 = 0.01;
+const WARM_UP_SECONDS: f64 = 0.3;
 const BATCHES: usize = 7;
 /// A call this slow is timed once.
 const SLOW_SECONDS: f64 = 0.5;
@@ -62,7 +63,10 @@ pub fn time(
     let _turn = take_turn()?;
     let mut times = vec![batch(1)?];
     if times[0] < SLOW_SECONDS {
-        let calls = ((BATCH_SECONDS / batch(3)?) as usize).clamp(rotation.len().min(4), 400);
+        // Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
+        let warm_up = (WARM_UP_SECONDS / batch(3)?) as usize;
+        let calls =
+            ((BATCH_SECONDS / batch(warm_up.max(1))?) as usize).clamp(rotation.len().min(4), 400);
         times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
         times.sort_by(f64::total_cmp);
     }

@@ -16,7 +16,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use dataset::Images;
 
-/// Test images in one matmul. Their distances to 60,000 others fit WebGPU's default 128 MiB buffers.
+/// Test images in one matmul. Their distances to 60,000 others fit WebGPU's default 128 MiB
+/// buffers.
 const BATCH: usize = 500;
 
 /// Classifies images by a vote of their nearest neighbours, with this crate and with stock Burn.

@@ -1,4 +1,5 @@
-//! Ranks one row as (key, index) pairs. The pairs differ, so unstable algorithms give the stable result.
+//! Ranks one row as (key, index) pairs. The pairs differ, so unstable algorithms give the stable
+//! result.
 
 use rayon::prelude::*;
 

@@ -1,4 +1,5 @@
-//! Elements as plain unsigned words, so that one instance of an algorithm serves every dtype of a size.
+//! Elements as plain unsigned words, so that one instance of an algorithm serves every dtype of a
+//! size.
 
 use burn::tensor::{Bytes, DType};
 use rayon::prelude::*;

@@ -83,7 +83,8 @@ impl Gpu {
         self.tensor(self.allocate(spec.shape.num_elements() * spec.dtype.size()), spec)
     }
 
-    /// The dense tensor that starts `offset` bytes into `handle`, a multiple of [`Self::alignment`].
+    /// The dense tensor that starts `offset` bytes into `handle`, a multiple of
+    /// [`Self::alignment`].
     pub fn view(&self, handle: &Handle, offset: usize, spec: &Spec) -> CubeTensor {
         let bytes = spec.shape.num_elements() * spec.dtype.size();
         if bytes == 0 {

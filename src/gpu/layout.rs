@@ -7,6 +7,9 @@ use cubecl::std::FastDivmod;
 
 use super::context::{Buffer, Gpu};
 
+/// Neighbouring columns that a cube should take together: 32 bytes of f32, one memory sector.
+pub const COLUMNS_TOGETHER: usize = 8;
+
 /// Where the rows of a tensor are. Row `r` starts at
 /// `r / group * group_pitch + r % group * pitch`, and its elements are `stride` apart.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,7 @@
 //! Tensors as buffers of words, also where the device has no integer as narrow as their dtype.
 //!
-//! WGSL has f16 but cannot reach its bits, so there each half is widened to a word and packed again.
+//! WGSL has f16 but cannot reach its bits, so there each half is widened to a word and packed
+//! again.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;

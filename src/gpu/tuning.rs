@@ -55,7 +55,8 @@ pub struct Tuning {
     pub reread_row: usize,
     /// The largest k that a team puts in order by counting.
     pub counted_k: usize,
-    /// Rows of more elements than this in all are cut down by a sampled filter before a team selects.
+    /// Rows of more elements than this in all are cut down by a sampled filter before a team
+    /// selects.
     pub filtered_elements: usize,
     /// Keys that a unit of a filter holds.
     pub filter_items: usize,

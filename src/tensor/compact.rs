@@ -59,8 +59,8 @@ impl IdOrder {
 
 /// Renumbers the ids of sampled edges from 0, seeds first. DGL: `dgl.graphbolt.unique_and_compact`.
 ///
-/// `unique[out.src] == src` and `unique[out.dst] == dst`. An id repeated in `unique_dst` maps to its
-/// first place. Outputs keep the ids' dtype.
+/// `unique[out.src] == src` and `unique[out.dst] == dst`. An id repeated in `unique_dst` maps to
+/// its first place. Outputs keep the ids' dtype.
 ///
 /// ```
 /// # use burn::prelude::*;
@@ -74,8 +74,8 @@ impl IdOrder {
 ///
 /// # Errors
 ///
-/// [`Error::MissingId`] for a `dst` id that is nowhere in `unique`, and [`Error::IdOutOfBounds`] for
-/// an id outside a stated node count.
+/// [`Error::MissingId`] for a `dst` id that is nowhere in `unique`, and [`Error::IdOutOfBounds`]
+/// for an id outside a stated node count.
 ///
 /// # Panics
 ///
@@ -105,8 +105,8 @@ pub fn unique_compact_deferred(
     Deferred { padded: padded.remove(0), status, trim: |entry, lens| entry.trim(lens[0]), blame }
 }
 
-/// [`unique_compact`] for entries `(src, dst, unique_dst)` that each have their own id space, such as
-/// node types, with one read-back for all. DGL: `unique_and_compact` on a dict.
+/// [`unique_compact`] for entries `(src, dst, unique_dst)` that each have their own id space, such
+/// as node types, with one read-back for all. DGL: `unique_and_compact` on a dict.
 ///
 /// ```
 /// # use burn::prelude::*;
@@ -126,7 +126,8 @@ pub fn unique_compact_deferred(
 ///
 /// # Panics
 ///
-/// As [`unique_compact`], across all entries, and if node counts are given but not one for each entry.
+/// As [`unique_compact`], across all entries, and if node counts are given but not one for each
+/// entry.
 #[track_caller]
 pub fn unique_compact_batched(
     entries: Vec<(Ids, Ids, Ids)>,

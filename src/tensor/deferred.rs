@@ -33,7 +33,8 @@ pub struct Padded<T> {
     pub value: T,
     /// The true length of each such part. Empty when no size depends on the data.
     pub lens: Tensor<1, Int>,
-    /// One element, true when waiting would have given an `Err`. `value` and `lens` then mean nothing.
+    /// One element, true when waiting would have given an `Err`. `value` and `lens` then mean
+    /// nothing.
     pub faulty: Tensor<1, Bool>,
 }
 

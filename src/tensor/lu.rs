@@ -55,8 +55,9 @@ impl<const D: usize> PivotOps<D> for Tensor<D, Int> {
 
 /// Packed LU factors, as LAPACK's `getrf` leaves them.
 pub trait LuOps<const D: usize>: Sized {
-    /// Unpacks factors `[.., m, n]` and pivots `[.., k]`, with `k = min(m, n)`, into `P [.., m, m]`,
-    /// `L [.., m, k]` and `U [.., k, n]` such that `A = P L U`. PyTorch: `torch.lu_unpack(lu, pivots)`.
+    /// Unpacks factors `[.., m, n]` and pivots `[.., k]`, with `k = min(m, n)`, into
+    /// `P [.., m, m]`, `L [.., m, k]` and `U [.., k, n]` such that `A = P L U`. PyTorch:
+    /// `torch.lu_unpack(lu, pivots)`.
     ///
     /// ```
     /// # use burn::prelude::*;

@@ -27,7 +27,8 @@ pub trait SelectOps<const D: usize>: Sized {
     /// ```
     fn topk_stable(self, k: usize, dim: impl AsIndex, order: Order) -> Self;
 
-    /// [`topk_stable`](Self::topk_stable) with the indices. PyTorch: `torch.topk(x, k, dim, largest)`.
+    /// [`topk_stable`](Self::topk_stable) with the indices. PyTorch:
+    /// `torch.topk(x, k, dim, largest)`.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -83,7 +84,8 @@ pub trait SelectOps<const D: usize>: Sized {
     /// ```
     fn kthvalue(self, k: usize, dim: impl AsIndex) -> Self;
 
-    /// [`kthvalue`](Self::kthvalue) with its index. PyTorch: `torch.kthvalue(x, k, dim, keepdim=True)`.
+    /// [`kthvalue`](Self::kthvalue) with its index. PyTorch:
+    /// `torch.kthvalue(x, k, dim, keepdim=True)`.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -186,7 +188,8 @@ pub trait FloatSelectOps<const D: usize>: Sized {
     /// ```
     fn nanmedian(self, dim: impl AsIndex) -> Self;
 
-    /// [`nanmedian`](Self::nanmedian) with its index. PyTorch: `torch.nanmedian(x, dim, keepdim=True)`.
+    /// [`nanmedian`](Self::nanmedian) with its index. PyTorch:
+    /// `torch.nanmedian(x, dim, keepdim=True)`.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -196,8 +199,9 @@ pub trait FloatSelectOps<const D: usize>: Sized {
     /// ```
     fn nanmedian_with_indices(self, dim: impl AsIndex) -> (Self, Tensor<D, Int>);
 
-    /// The quantiles `qs` along `dim`, which gets their number as its length. A row with a NaN gives
-    /// NaN. PyTorch: `torch.quantile(x, qs, dim, interpolation=..)`, which puts that dim first.
+    /// The quantiles `qs` along `dim`, which gets their number as its length. A row with a NaN
+    /// gives NaN. PyTorch: `torch.quantile(x, qs, dim, interpolation=..)`, which puts that dim
+    /// first.
     ///
     /// ```
     /// # use burn::prelude::*;
@@ -213,9 +217,11 @@ pub trait FloatSelectOps<const D: usize>: Sized {
     fn quantile(self, qs: &[f64], dim: impl AsIndex, interpolation: Interpolation) -> Self;
 
     /// True for the shortest prefix of the descending stable sort whose softmax mass reaches `p`:
-    /// the tokens that nucleus sampling keeps. PyTorch needs a sort, a softmax, a cumsum and a scatter.
+    /// the tokens that nucleus sampling keeps. PyTorch needs a sort, a softmax, a cumsum and a
+    /// scatter.
     ///
-    /// A logit that is 22 or more below the largest has no mass. A dim of length 0 gives an empty mask.
+    /// A logit that is 22 or more below the largest has no mass. A dim of length 0 gives an empty
+    /// mask.
     ///
     /// ```
     /// # use burn::prelude::*;

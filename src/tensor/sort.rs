@@ -38,7 +38,8 @@ pub trait SortOps<const D: usize>: Sized {
     /// ```
     fn sort_stable_with_indices(self, dim: impl AsIndex, order: Order) -> (Self, Tensor<D, Int>);
 
-    /// The indices that sort along `dim`. PyTorch: `torch.argsort(x, dim, descending, stable=True)`.
+    /// The indices that sort along `dim`. PyTorch:
+    /// `torch.argsort(x, dim, descending, stable=True)`.
     ///
     /// ```
     /// # use burn::prelude::*;

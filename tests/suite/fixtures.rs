@@ -1,4 +1,5 @@
-//! Results of PyTorch and DGL, made by `tests/fixtures/generate.py`. On NdArray they check the reference.
+//! Results of PyTorch and DGL, made by `tests/fixtures/generate.py`. On NdArray they check the
+//! reference.
 
 use burn::prelude::*;
 use burn::tensor::kind::{Basic, Numeric};

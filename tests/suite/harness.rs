@@ -158,7 +158,8 @@ impl View {
             Self::Dense => make(&shape),
             Self::Transposed => make(&axes.map(|axis| shape[axis])).permute(axes),
             Self::Padded => {
-                // Burn slices without a copy only if what it cuts off is a multiple of its alignment.
+                // Burn slices without a copy only if what it cuts off is a multiple of its
+                // alignment.
                 stored[D - 1] += 512;
                 make(&stored).narrow(D - 1, 0, shape[D - 1])
             }

@@ -222,7 +222,8 @@ impl Entries {
         }
     }
 
-    /// This cube's entry, and this unit's place among its seeds, `src` and `dst`, which may be past them.
+    /// This cube's entry, and this unit's place among its seeds, `src` and `dst`, which may be past
+    /// them.
     pub fn locate(&self) -> (Entry, u32) {
         let mut low = 0usize;
         if comptime!(self.uploaded) {

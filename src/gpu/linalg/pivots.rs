@@ -1,5 +1,5 @@
-//! Pivots to permutations. Each position traces the swaps backwards on its own, so nothing is serial
-//! but the trace. Long lists are traced in chunks, whose maps are then composed.
+//! Pivots to permutations. Each position traces the swaps backwards on its own, so nothing is
+//! serial but the trace. Long lists are traced in chunks, whose maps are then composed.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
@@ -24,7 +24,8 @@ pub(in crate::gpu) fn permutation(
     vec![gpu.finish(target, &specs[0]), status]
 }
 
-/// Fills `target` with dense permutations of `rows`, and returns the status. A bad pivot swaps nothing.
+/// Fills `target` with dense permutations of `rows`, and returns the status. A bad pivot swaps
+/// nothing.
 pub(super) fn apply_pivots(
     gpu: &Gpu,
     pivots: CubeTensor,

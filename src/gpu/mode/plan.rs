@@ -1,13 +1,11 @@
 //! Chooses who counts a row.
 
 use super::team::CountShape;
-use crate::gpu::layout::Layout;
+use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::primitives::team::Teams;
 use crate::gpu::tuning::Tuning;
 
 const SMALLEST_CUBE: usize = 128;
-/// Columns that a cube takes together: 32 bytes of f32, one memory sector.
-const INTERLEAVED_TEAMS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Strategy {
@@ -40,7 +38,7 @@ impl Strategy {
             let units = largest.min(256);
             return Self::Merge(shape(units, units, false));
         }
-        let together = if rows.is_interleaved() { INTERLEAVED_TEAMS } else { 1 };
+        let together = if rows.is_interleaved() { COLUMNS_TOGETHER } else { 1 };
         let units = fitting((size * together).max(SMALLEST_CUBE).min(tuning.units), Some(size));
         Self::Team(shape(size, units, rows.is_interleaved()))
     }

@@ -171,7 +171,8 @@ impl<K: Int> Counter<K> {
         self.first + (product >> comptime!(32 - self.shape.capacity().ilog2())) as usize
     }
 
-    /// Counts some of the keys in full, and returns the unit's items that are their first occurrences.
+    /// Counts some of the keys in full, and returns the unit's items that are their first
+    /// occurrences.
     pub fn count_round(&mut self) -> u32 {
         let mut bidders = self.pending;
         while bidders != 0 {

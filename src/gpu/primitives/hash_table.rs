@@ -41,8 +41,8 @@ impl Table {
         select(content == NONE, NONE, content & self.position_mask())
     }
 
-    /// Offers `position`, whose key is `key`. Returns the word of its slot, and the position that it
-    /// met there, which is itself if it came first.
+    /// Offers `position`, whose key is `key`. Returns the word of its slot, and the position that
+    /// it met there, which is itself if it came first.
     pub fn insert<K: Int, S: Keys<K>>(
         &self,
         words: &[Atomic<u32>],

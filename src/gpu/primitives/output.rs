@@ -33,7 +33,8 @@ impl Output {
         Matrix { buffer: self.values.clone(), layout: self.layout }
     }
 
-    /// Lets `fill` write rows of adjacent elements, and transposes them afterwards if these are not.
+    /// Lets `fill` write rows of adjacent elements, and transposes them afterwards if these are
+    /// not.
     pub fn through_adjacent(&self, gpu: &Gpu, fill: impl FnOnce(&Self)) {
         if self.layout.stride == 1 {
             return fill(self);

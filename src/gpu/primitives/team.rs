@@ -48,7 +48,8 @@ pub fn member(#[comptime] teams: Teams) -> u32 {
     if comptime!(teams.interleaved) { UNIT_POS_X / teams.count } else { UNIT_POS_X % teams.size }
 }
 
-/// Where this team's `len` entries of a shared array start. An odd pitch spreads teams over the banks.
+/// Where this team's `len` entries of a shared array start. An odd pitch spreads teams over the
+/// banks.
 #[cube]
 pub fn region(#[comptime] teams: Teams, #[comptime] len: u32) -> usize {
     (team(teams) * comptime!(len | 1)) as usize

@@ -46,7 +46,7 @@ impl Wide {
 
     /// Adds `amount` to the sum whose high word is at `at` and whose low word follows it.
     pub fn accumulate(words: &Shared<[Atomic<u32>]>, at: usize, amount: u32) {
-        if words[at + 1].fetch_add(amount) + amount < amount {
+        if words[at + 1].fetch_add(amount) > !amount {
             words[at].fetch_add(1u32);
         }
     }

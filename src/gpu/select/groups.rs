@@ -1,4 +1,5 @@
-//! A cheap bound for a small k. The k-th best of the best pairs of some groups has k pairs up to it.
+//! A cheap bound for a small k. The k-th best of the best pairs of some groups has k pairs up to
+//! it.
 
 use cubecl::prelude::*;
 

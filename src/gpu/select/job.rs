@@ -32,7 +32,8 @@ pub enum Role {
     Direct,
     /// Selects from each of this many parts of a row.
     Parts(usize),
-    /// Finds a filter's upper bound, and its lower one, in a sample. An open bound has index `NONE`.
+    /// Finds a filter's upper bound, and its lower one, in a sample. An open bound has index
+    /// `NONE`.
     Sample { samples: usize, bounds: usize },
     /// Selects from the survivors of the rows whose filters held.
     Finish,
@@ -91,7 +92,8 @@ impl<E: Int> Reader<E> {
         K::cast_from(self.values[span.base + self.rows.step(self.offset(span, position))])
     }
 
-    /// The bits at `position + distance`, addressed so that loads at several distances share a register.
+    /// The bits at `position + distance`, addressed so that loads at several distances share a
+    /// register.
     pub fn bits_after<K: Int>(&self, span: Span, position: u32, #[comptime] distance: u32) -> K {
         if comptime!(self.sampled) {
             self.bits::<K>(span, position + distance)

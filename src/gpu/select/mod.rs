@@ -134,7 +134,8 @@ pub(super) fn nth(
     }
 }
 
-/// One round of sampling and filtering. Returns the survivors, whose number is in the round's tally.
+/// One round of sampling and filtering. Returns the survivors, whose number is in the round's
+/// tally.
 fn cut_down(
     gpu: &Gpu,
     selection: &Selection,

@@ -1,7 +1,7 @@
 //! Chooses how to select, and the teams that do it.
 
 use super::team::TeamShape;
-use crate::gpu::layout::Layout;
+use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::primitives::team::Teams;
 use crate::gpu::sort::longest_tiled_row;
 use crate::gpu::tuning::Tuning;
@@ -11,8 +11,6 @@ use crate::op::{Nans, Nth};
 const SMALLEST_TEAM: usize = 8;
 const FEWEST_ITEMS: usize = 8;
 const SMALLEST_CUBE: usize = 128;
-/// Columns that a cube takes together: 32 bytes of f32, one memory sector.
-const INTERLEAVED_TEAMS: usize = 8;
 /// Ordering k by counting takes about `k * k` steps, which must stay within a few for each element.
 const COUNTING_STEPS: usize = 8;
 /// A sample takes at most one element in this many.
@@ -33,33 +31,28 @@ pub fn teams(
     interleaved: bool,
     key_width: usize,
 ) -> TeamShape {
-    // With few rows the device is idle anyway, and more units finish sooner.
-    let sparse = jobs * len < tuning.busy_cubes * SMALLEST_CUBE * FEWEST_ITEMS;
     let most_items = items(tuning, key_width);
-    let wanted =
-        len.div_ceil(if sparse { FEWEST_ITEMS } else { most_items }).max(least).max(SMALLEST_TEAM);
-    // Only every other size is used then, so that fewer kernels are compiled.
-    let wanted =
-        if sparse { 2 << (wanted.max(32).next_power_of_two().ilog2() & !1) } else { wanted };
-    let together = if interleaved { INTERLEAVED_TEAMS.min(jobs.next_power_of_two()) } else { 1 };
     let shape = |size: usize, units: usize| {
         let items = len.div_ceil(size).next_power_of_two().clamp(FEWEST_ITEMS, most_items) as u32;
-        TeamShape {
-            teams: Teams { size: size as u32, count: (units / size) as u32, interleaved },
-            items,
-        }
+        let count = (units.max(size) / size) as u32;
+        TeamShape { teams: Teams { size: size as u32, count, interleaved }, items }
     };
-    let counts = least > 0 && jobs >= tuning.busy_cubes / 2;
-    let largest = if counts { tuning.counting_team_units.max(least) } else { usize::MAX }
-        .min(tuning.team_units)
-        .min(tuning.units);
-    let size = wanted
-        .next_power_of_two()
-        .min(largest)
-        .min((tuning.units / together).max(least.next_power_of_two()));
+    let for_items = |items| len.div_ceil(items).max(least).next_power_of_two();
+    // With few rows the device is idle anyway, and more units finish sooner. Only every other size
+    // is used then, so that fewer kernels are compiled.
+    let wanted = match jobs * len < tuning.busy_cubes * SMALLEST_CUBE * FEWEST_ITEMS {
+        true => 2 << (for_items(FEWEST_ITEMS).max(32).ilog2() & !1),
+        false => for_items(most_items).max(SMALLEST_TEAM),
+    };
+    let together = if interleaved { COLUMNS_TOGETHER.min(jobs.next_power_of_two()) } else { 1 };
+    let mut preferred = tuning.units / together;
+    if least > 0 && jobs >= tuning.busy_cubes / 2 {
+        preferred = preferred.min(tuning.counting_team_units);
+    }
+    let size = wanted.min(preferred.max(least)).min(tuning.team_units).min(tuning.units);
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
-    shape(size, tuning.fitting(units, |units| shape(size, units.max(size)).shared_bytes(key_width)))
+    shape(size, tuning.fitting(units, |units| shape(size, units).shared_bytes(key_width)))
 }
 
 /// Teams for top-p, which passes over its row several times and does more for each element.
@@ -104,7 +97,8 @@ impl Round {
         share: f64,
         bounds: usize,
     ) -> Self {
-        // Each sample costs a memory sector, and saves survivors. With few rows, only waiting counts.
+        // Each sample costs a memory sector, and saves survivors. With few rows, only waiting
+        // counts.
         let affordable = (tuning.sample_factor * len.isqrt())
             .max(tuning.busy_cubes * 64 / rows)
             .next_power_of_two();
@@ -173,7 +167,8 @@ impl NthStrategy {
         }
         let (_, held) = largest_team(tuning, key_width);
         let (mut rounds, mut len) = (Vec::new(), rows.len);
-        // Only the first round knows where in its row the rank lies. The middle needs the most room.
+        // Only the first round knows where in its row the rank lies. The middle needs the most
+        // room.
         let mut share =
             if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
         // A round's launches cost about as much as a team's passes over a few more chunks.

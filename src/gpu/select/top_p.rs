@@ -1,4 +1,5 @@
-//! The top-p mask, without a sort: a team narrows a bracket by the mass in its bins, not their counts.
+//! The top-p mask, without a sort: a team narrows a bracket by the mass in its bins, not their
+//! counts.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
@@ -158,7 +159,8 @@ fn weigh<E: Int, K: Int>(
     }
 }
 
-/// The bin in which the running mass reaches `wanted`, what is still wanted at its start, and its mass.
+/// The bin in which the running mass reaches `wanted`, what is still wanted at its start, and its
+/// mass.
 #[cube]
 fn find_bin(
     bins: &Shared<[Atomic<u32>]>,

@@ -38,7 +38,8 @@ pub(super) fn sort(
 }
 
 /// A segment longer than the tile is cut into half tiles, which a bitonic network orders in place,
-/// with a sort of two halves as its comparator. A segment that fits is that network's one comparator.
+/// with a sort of two halves as its comparator. A segment that fits is that network's one
+/// comparator.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn sort_buckets<E: Int, K: Int, I: Int>(
     values: &mut [E],
@@ -104,7 +105,8 @@ fn sort_buckets<E: Int, K: Int, I: Int>(
     }
 }
 
-/// A place in a bitonic network whose comparators all ascend, so that missing inputs act as padding.
+/// A place in a bitonic network whose comparators all ascend, so that missing inputs act as
+/// padding.
 #[derive(CubeType)]
 struct Comparator {
     /// The length of the sorted runs that are being merged.

@@ -1,7 +1,7 @@
 //! The stable sort.
 //!
-//! One cube sorts a [tile](tile::Tile) in shared memory. Rows that fit a tile take one launch. Longer
-//! ones are first [partitioned](partition) into buckets that do.
+//! One cube sorts a [tile](tile::Tile) in shared memory. Rows that fit a tile take one launch.
+//! Longer ones are first [partitioned](partition) into buckets that do.
 
 mod buckets;
 mod network;
@@ -73,7 +73,8 @@ pub(super) fn sort_segments(
     let (width, key_width) = (source.matrix.buffer.width, source.matrix.buffer.key_width());
     let plan = Partitioned::new(&gpu.tuning, &segments, key_width, source.indices.is_some());
     output.through_adjacent(gpu, |output| {
-        // Partitions alternate between two sets of buffers, and end on the one that is not the output.
+        // Partitions alternate between two sets of buffers, and end on the one that is not the
+        // output.
         let last = (plan.levels > 0).then(|| Output::pairs(gpu, width, count, len));
         let other = (plan.levels > 1).then(|| {
             let spare = |wanted: bool, buffer: &Buffer, width| match wanted

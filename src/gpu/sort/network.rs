@@ -65,7 +65,8 @@ pub fn sort_words(
     sync_cube();
 }
 
-/// The steps of merge `level` for position bits from `lowest` up, with those from `held` in the unit.
+/// The steps of merge `level` for position bits from `lowest` up, with those from `held` in the
+/// unit.
 #[cube]
 fn merge_in_place(
     shared: &mut Shared<[u32]>,

@@ -1,6 +1,7 @@
 //! Moves each segment's pairs into buckets: one kernel classifies and counts, the next scatters.
 //!
-//! The order within a bucket depends on the timing of atomics, and the sort of the bucket erases it.
+//! The order within a bucket depends on the timing of atomics, and the sort of the bucket erases
+//! it.
 
 use cubecl::prelude::*;
 
@@ -15,7 +16,8 @@ use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::Output;
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
-/// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte each.
+/// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte
+/// each.
 const ITEMS: u32 = 8;
 type Labels = Vector<u32, Const<2>>;
 

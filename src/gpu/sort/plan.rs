@@ -3,11 +3,10 @@
 use super::partition;
 use super::segments::Segments;
 use super::shape::{BLOCK_UNITS, TileShape};
-use crate::gpu::layout::Layout;
+use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::tuning::Tuning;
 
-/// Neighbouring columns that a tile takes together: 32 bytes of f32, one memory sector.
-const INTERLEAVED_ROWS: usize = 8;
+/// Longer columns are quicker to transpose there and back.
 const LARGEST_INTERLEAVED_TILE: u32 = 8192;
 /// Smaller tiles would save nothing but cost more kernels to compile.
 const SMALLEST_TILE: usize = 1024;
@@ -15,6 +14,8 @@ const SMALLEST_TILE: usize = 1024;
 const FEWEST_ITEMS: usize = 8;
 /// With fewer samples behind a splitter, many buckets would overflow.
 const LEAST_OVERSAMPLING: usize = 16;
+/// From this many elements on, cubes twice the size pay, as each bucket then gets longer runs.
+const HUGE_SORT: usize = 1 << 25;
 
 /// Makes the tiles of a launch over `elements` elements.
 #[derive(Clone, Copy)]
@@ -77,13 +78,12 @@ impl RowPlan {
     ) -> Option<Self> {
         let slots = input.len.next_power_of_two().max(2);
         let interleaved = input.is_interleaved() || output.is_interleaved();
-        let together = if interleaved { INTERLEAVED_ROWS.min(input.count) } else { 1 };
+        let together = if interleaved { COLUMNS_TOGETHER.min(input.count) } else { 1 };
         let staged = interleaved || slots < SMALLEST_TILE;
         let tiler =
             Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
         let least = if staged && !tiler.is_sparse() { tuning.staged_tile } else { 1 };
         let tile = tiler.tile((slots * together).max(least));
-        // Longer columns are quicker to transpose there and back.
         let room = if interleaved { tile.size.min(LARGEST_INTERLEAVED_TILE) } else { tile.size };
         (slots * together <= room as usize).then_some(Self { tile, levels: slots.ilog2() })
     }
@@ -116,7 +116,8 @@ impl Partitioned {
             indexed: true,
             staged: false,
         };
-        let units = tuning.fitting(tuning.units.min(tuning.partition_units), |units| {
+        let most_units = tuning.partition_units << usize::from(tiler.elements >= HUGE_SORT);
+        let units = tuning.fitting(tuning.units.min(most_units), |units| {
             partition::shared_bytes(units, key_width)
         });
         let single = tiler.tile(len);
@@ -124,7 +125,8 @@ impl Partitioned {
             return Self { levels: 0, fan_out: 1, sample_tile: single, bucket_tile: single, units };
         }
 
-        // An idle device has room for emptier buckets, which need fewer samples and so less waiting.
+        // An idle device has room for emptier buckets, which need fewer samples and so less
+        // waiting.
         let (fill, oversampling, smallest) =
             match tiler.elements <= 2 * tuning.busy_cubes * SMALLEST_TILE {
                 true => (tuning.bucket_fill * 5 / 7, LEAST_OVERSAMPLING, tuning.bucket_tile / 2),

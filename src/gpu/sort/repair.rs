@@ -183,7 +183,8 @@ impl Runs {
         }
     }
 
-    /// Turns the sorted words of [`Self::encode`] back into an order, and splits the runs they tell apart.
+    /// Turns the sorted words of [`Self::encode`] back into an order, and splits the runs they tell
+    /// apart.
     pub fn apply(&mut self, order: &mut Shared<[u32]>, extent: Extent) {
         let mut joined = self.joined;
         let mut pending = self.elements(extent);

@@ -87,7 +87,8 @@ struct Block {
 
 #[cube]
 impl Block {
-    /// Loads the rows in the order that they lie in memory, and hands each unit its consecutive slots.
+    /// Loads the rows in the order that they lie in memory, and hands each unit its consecutive
+    /// slots.
     fn stage<E: Int, K: Int>(
         &self,
         input: &[E],

@@ -38,7 +38,8 @@ impl<K: Int> Items<K> {
 pub struct Tile<K: Int> {
     pub bits: Shared<[K]>,
     indices: Shared<[u32]>,
-    /// After the sort, the low bits of a slot's word are the column of the element that belongs there.
+    /// After the sort, the low bits of a slot's word are the column of the element that belongs
+    /// there.
     pub order: Shared<[u32]>,
     #[cube(comptime)]
     pub shape: TileShape,
