@@ -59,10 +59,12 @@ def gpu_table():
     for key, lines in timings("h100").items():
         ours, line = us(lines, "cuda"), lines["cuda"]
         peers = [float(time) for peer in ("jax", "cub") if (time := stated[key][f"h100_{peer}_us"])]
+        # With beta zero, the input matrix is not read.
+        moved = int(line["bytes"]) / (2 if key[0] == "addr_beta0" else 1)
         rows.append([
             label(key), number(ours), number(us(lines, "torch")), ratio(us(lines, "torch"), ours),
             stated[key]["h100_target_x"], ratio(min(peers, default=None), ours), ratio(us(lines, "stock"), ours),
-            number(us(lines, "wgpu")), f"{int(line['bytes']) / ours / COPY_BYTES_PER_US:.0%}",
+            number(us(lines, "wgpu")), f"{moved / ours / COPY_BYTES_PER_US:.0%}",
             number(int(line["scratch_bytes"]) / 1e6),
         ])  # fmt: skip
     header = ["Workload", "CUDA µs", "PyTorch µs", "vs PyTorch", "Target", "vs JAX, CUB", "vs stock Burn"]

@@ -180,8 +180,10 @@ macro_rules! launch {
     ($gpu:expr, $cubes:expr, $units:expr, $kernel:ident($($argument:expr),* $(,)?)) => {{
         let (grid, units) = ($gpu.grid($cubes), cubecl::CubeDim::new_1d($units as u32));
         // SAFETY: every kernel guards its own indices, as CUDA checks none even in a checked
-        // launch, and ends its loops. The suite runs under compute-sanitizer.
-        unsafe { $kernel::launch_unchecked(&$gpu.client, grid, units, $gpu.address_type(), $($argument),*) }
+        // launch, and ends its loops.
+        unsafe {
+            $kernel::launch_unchecked(&$gpu.client, grid, units, $gpu.address_type(), $($argument),*)
+        }
     }};
 }
 pub(super) use launch;
