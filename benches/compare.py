@@ -14,112 +14,9 @@ import statistics
 import time
 
 import torch
+import torch_ops
 
 KEY = ("op", "shape", "dim", "k", "dtype", "data")
-DTYPES = {
-    "f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16,
-    "i64": torch.int64, "i32": torch.int32, "i16": torch.int16, "i8": torch.int8,
-    "u8": torch.uint8, "bool": torch.bool,
-}  # fmt: skip
-
-
-def generate(pattern, dtype, shape, dim, device):
-    """The patterns of tests/support/patterns.rs, from PyTorch's own random numbers."""
-    name, _, parameter = pattern.partition(":")
-    width = 8 * dtype.itemsize
-    scale = 1.0 if dtype.is_floating_point else 2.0 ** (width // 2)
-    length = shape[dim]
-
-    def unit():
-        return torch.rand(shape, dtype=torch.float64, device=device)
-
-    def normal():
-        return torch.randn(shape, dtype=torch.float64, device=device) * scale
-
-    def column():
-        line = [length if axis == dim % len(shape) else 1 for axis in range(len(shape))]
-        return torch.arange(length, dtype=torch.float64, device=device).view(line).expand(shape)
-
-    def choice(values):
-        return torch.tensor(values, dtype=torch.float64, device=device)[(unit() * len(values)).long()]
-
-    def raised(values, steps):
-        """`values`, with a random number below `steps` added to their bits."""
-        word = {8: torch.int8, 16: torch.int16, 32: torch.int32, 64: torch.int64}[width]
-        return (values.to(dtype).view(word) + (unit() * steps).to(word)).view(dtype)
-
-    values = {
-        "normal": normal,
-        "uniform": lambda: unit() * scale,
-        "equal": lambda: choice([7.0]),
-        "few": lambda: choice([-3.0, 0.0, 1.1, 2.0, 100.7]),
-        "ids": lambda: (unit() * float(parameter)).floor(),
-        "zipf": lambda: (float(parameter) ** unit()).floor() - 1,
-        "sorted": column,
-        "reversed": lambda: length - column(),
-        "saw": lambda: column() % 64,
-        "organ": lambda: torch.minimum(column(), length - column()),
-        "nearly": lambda: torch.where(unit() < 0.01, (unit() * length).floor(), column()),
-        "heavy": lambda: torch.tan(math.pi * (unit() - 0.5)) ** 3,
-        "outlier": lambda: torch.where(column() == length // 3, 1e30, normal()),
-        "masked": lambda: torch.where(unit() < 0.01, normal(), -math.inf),
-        "nans": lambda: torch.where(unit() < 1 / 3, math.nan, normal()),
-        "lowbits": lambda: raised(choice([1.0]), 1000),
-        "highbits": lambda: (unit() * 1024).floor() * 2.0 ** (width - 11),
-        "clusters": lambda: raised(choice([-1e4, 1.0, 3e3]), 4096),
-    }[name]()
-    return values.to(dtype).contiguous()
-
-
-def top_p_mask(logits, p, dim):
-    ranked, order = logits.sort(dim=dim, descending=True)
-    mass = ranked.softmax(dim)
-    kept = mass.cumsum(dim) - mass < p
-    return kept.scatter(dim, order, kept)
-
-
-def backward(x, op):
-    x = x.detach().requires_grad_()
-    values = op(x).values
-    return torch.autograd.grad(values, x, torch.ones_like(values))
-
-
-def workload(row, device):
-    """A row's inputs, and the PyTorch call on them."""
-    op, shape = row["op"], [int(length) for length in row["shape"].split("x")]
-    dim, k = int(row["dim"] or -1), int(row["k"] or 0)
-
-    def data(shape, dim=-1):
-        return generate(row["data"], DTYPES[row["dtype"]], shape, dim, device)
-
-    def pivots(batch, count, rows):
-        return torch.randint(1, rows + 1, (batch, count), dtype=torch.int32, device=device)
-
-    if op in ("addr", "addr_beta0"):
-        beta = 0.9 if op == "addr" else 0.0
-        inputs = [data(shape), data(shape[:1]), data(shape[1:])]
-        return inputs, lambda m, u, v: torch.addr(m, u, v, beta=beta, alpha=0.1)
-    if op == "lu_unpack":
-        return [data(shape), pivots(shape[0], min(shape[1:]), shape[1])], torch.lu_unpack
-    if op == "unique_compact":
-        seeds = data([k])
-        inputs = [seeds, data(shape), seeds[torch.randint(k, shape, device=device)]]
-        return inputs, lambda *ids: torch.unique(torch.cat(ids), return_inverse=True)
-    quartiles = torch.tensor([0.25, 0.75], device=device)
-    return [data(shape, dim)], {
-        "sort": lambda x: torch.sort(x, dim=dim, stable=True),
-        "sort_values": lambda x: torch.sort(x, dim=dim, stable=True),
-        "argsort": lambda x: torch.argsort(x, dim=dim, stable=True),
-        "topk": lambda x: torch.topk(x, k, dim),
-        "max_with_index": lambda x: torch.max(x, dim),
-        "top_p": lambda x: top_p_mask(x, 0.9, dim),
-        "quantile": lambda x: torch.quantile(x, quartiles, dim),
-        "sort_backward": lambda x: backward(x, lambda x: torch.sort(x, dim=dim, stable=True)),
-        "topk_backward": lambda x: backward(x, lambda x: torch.topk(x, k, dim)),
-        "mode": lambda x: torch.mode(x, dim),
-        "median": lambda x: torch.median(x, dim),
-        "kthvalue": lambda x: torch.kthvalue(x, k, dim),
-    }[op]
 
 
 def microseconds(call, rotation, sync):
@@ -148,7 +45,7 @@ def rotate(inputs):
 
 
 def time_torch(row, device):
-    inputs, call = workload(row, device)
+    inputs, call = torch_ops.bench(torch_ops.Workload(row, device))
     return microseconds(call, rotate(inputs), torch.cuda.synchronize if device == "cuda" else lambda: None)
 
 

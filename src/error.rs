@@ -16,6 +16,14 @@ pub enum Error {
         /// The number of rows.
         rows: usize,
     },
+    /// A factored matrix has a zero on the diagonal of `U`, so its system has no single solution.
+    #[error("matrix {matrix} is singular: U[{position}, {position}] is zero")]
+    Singular {
+        /// The matrix, counted from 0 over the flattened batch.
+        matrix: usize,
+        /// The first place on the diagonal that holds a zero.
+        position: usize,
+    },
     /// An id of `dst` is in neither `unique_dst` nor `src`.
     #[error("id {id} at dst[{position}] of entry {entry} is in neither unique_dst nor src")]
     MissingId {

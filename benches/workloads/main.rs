@@ -19,7 +19,9 @@ use burn_extra_ops::testing::force_tuning;
 use clap::Parser;
 use serde::Serialize;
 
+use ops::{Bench, Check};
 use table::Workload;
+use timing::Timer;
 
 #[derive(Parser)]
 struct Arguments {
@@ -50,6 +52,12 @@ struct Arguments {
     /// The table of workloads [default: benches/workloads.csv]
     #[arg(long)]
     table: Option<PathBuf>,
+    /// Take one row in this many, for processes that share a table
+    #[arg(long, default_value_t = 1)]
+    step: usize,
+    /// Start at this row, counted from 0
+    #[arg(long, default_value_t = 0)]
+    skip: usize,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -74,16 +82,16 @@ struct Line<'a> {
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    let timer = Timer::new(arguments.device.as_deref() == Some("wgpu"))?;
     let (backend, mut device) = devices::choose(arguments.device.as_deref())?;
     if arguments.i64 {
         device.configure(IntDType::I64)?;
     }
     let wanted = |filter: &[String], value: &String| filter.is_empty() || filter.contains(value);
     let mut output = csv::Writer::from_writer(std::io::stdout());
-    for workload in table::read(arguments.table.as_deref())? {
-        if !wanted(&arguments.op, &workload.op) || !wanted(&arguments.shape, &workload.shape) {
-            continue;
-        }
+    let mut workloads = table::read(arguments.table.as_deref())?;
+    workloads.retain(|row| wanted(&arguments.op, &row.op) && wanted(&arguments.shape, &row.shape));
+    for workload in workloads.into_iter().skip(arguments.skip).step_by(arguments.step) {
         let own = [workload.data.clone()];
         for data in if arguments.data.is_empty() { &own[..] } else { &arguments.data } {
             let workload = Workload { data: data.clone(), ..workload.clone() };
@@ -108,7 +116,7 @@ fn main() -> Result<()> {
                     })?;
                     Ok(output.flush()?)
                 };
-            run(&arguments, &workload, &device, &mut report)
+            run(&arguments, &workload, &device, &timer, &mut report)
                 .with_context(|| format!("{workload:?}"))?;
         }
     }
@@ -122,24 +130,20 @@ fn run(
     arguments: &Arguments,
     workload: &Workload,
     device: &Device,
+    timer: &Timer,
     report: &mut Report,
 ) -> Result<()> {
     let dtype = workload.dtype(device)?;
-    let variants = ops::variants(workload, arguments.stock);
-    if variants.is_empty() || !device.supports_dtype(dtype) {
-        eprintln!(
-            "skipped {} {} {}: not available on this device",
-            workload.op, workload.shape, workload.dtype
-        );
+    let Some(Bench { inputs, variants }) =
+        device.supports_dtype(dtype).then(|| ops::bench(workload, dtype)).flatten()
+    else {
+        let Workload { op, shape, dtype, .. } = workload;
+        eprintln!("skipped {op} {shape} {dtype}: not available on this device");
         return Ok(());
-    }
-    let inputs = ops::inputs(workload, dtype);
+    };
     let bytes = |all: &[TensorData]| all.iter().map(|data| data.as_bytes().len()).sum();
-    let turn = timing::take_turn()?;
     let rotation = timing::rotation(&inputs, device, arguments.once);
-    device.sync()?;
-    drop(turn);
-    for variant in variants {
+    for variant in variants.iter().filter(|variant| arguments.stock || variant.name != "stock") {
         if arguments.once {
             force_tuning(
                 arguments
@@ -151,19 +155,17 @@ fn run(
             (variant.call)(workload, &rotation[0]).iter().for_each(|output| drop(output.data()));
             continue;
         }
-        let want = variant.checked.then(|| expected(workload, &variant, &inputs, device));
+        let want = (variant.check != Check::Unchecked)
+            .then(|| expected(workload, variant, &inputs, device));
         let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours");
         for tuning in [None].into_iter().chain(tunings.map(Some)) {
             force_tuning(tuning.map(|changes| serde_json::from_str(changes)).transpose()?);
             let (timing, outputs) =
-                timing::time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
-            let turn = timing::take_turn()?;
+                timer.time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
             let outputs: Vec<_> = outputs.into_iter().map(|output| output.data()).collect();
-            drop(turn);
             for (got, want) in outputs.iter().zip(want.iter().flatten()) {
-                let want = want.clone().convert_dtype(got.dtype());
                 ensure!(
-                    got.as_bytes() == want.as_bytes(),
+                    agrees(got, want, variant.check),
                     "the result of {} is wrong",
                     variant.name
                 );
@@ -176,6 +178,15 @@ fn run(
         }
     }
     Ok(())
+}
+
+fn agrees(got: &TensorData, want: &TensorData, check: Check) -> bool {
+    let Check::Close(share) = check else {
+        return got.as_bytes() == want.clone().convert_dtype(got.dtype()).as_bytes();
+    };
+    let largest = want.iter::<f64>().map(f64::abs).fold(0.0, f64::max);
+    let mut pairs = got.iter::<f64>().zip(want.iter::<f64>());
+    got.shape() == want.shape() && pairs.all(|(got, want)| (got - want).abs() <= share * largest)
 }
 
 /// The result on Flex, or for Flex itself that of the reference, which has no bf16.

@@ -13,7 +13,9 @@ use crate::ops::Any;
 const ROTATED_BYTES: usize = 150 << 20;
 const MOST_COPIES: usize = 8;
 const BATCH_SECONDS: f64 = 0.01;
-const WARM_UP_SECONDS: f64 = 0.3;
+const WARM_UP_SECONDS: f64 = 0.03;
+/// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
+const VULKAN_WARM_UP_SECONDS: f64 = 0.3;
 const BATCHES: usize = 7;
 /// A call this slow is timed once.
 const SLOW_SECONDS: f64 = 0.5;
@@ -26,13 +28,6 @@ pub struct Timing {
     pub allocated: usize,
 }
 
-/// Benchmarks that run at once compile side by side, and use the device one at a time.
-pub fn take_turn() -> Result<File> {
-    let file = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
-    file.lock()?;
-    Ok(file)
-}
-
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
     let copies = if single { 1 } else { ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES) };
@@ -41,34 +36,51 @@ pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec
         .collect()
 }
 
-/// The median time of a call, and the last call's outputs.
-pub fn time(
-    device: &Device,
-    rotation: &[Vec<Any>],
-    call: impl Fn(&[Any]) -> Vec<Any>,
-) -> Result<(Timing, Vec<Any>)> {
-    let mut outputs = Vec::new();
-    let mut batch = |calls: usize| {
-        device.sync()?;
-        let start = Instant::now();
-        for inputs in rotation.iter().cycle().take(calls) {
-            outputs = call(inputs);
-        }
-        device.sync()?;
-        anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
-    };
-    let before = allocated_bytes();
-    let first = batch(1)?;
-    let allocated = allocated_bytes() - before;
-    let _turn = take_turn()?;
-    let mut times = vec![batch(1)?];
-    if times[0] < SLOW_SECONDS {
-        // Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
-        let warm_up = (WARM_UP_SECONDS / batch(3)?) as usize;
-        let calls =
-            ((BATCH_SECONDS / batch(warm_up.max(1))?) as usize).clamp(rotation.len().min(4), 400);
-        times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
-        times.sort_by(f64::total_cmp);
+/// Benchmarks that run at once prepare and compile side by side, and each times while the others
+/// stand still.
+pub struct Timer {
+    turns: File,
+    warm_up: f64,
+}
+
+impl Timer {
+    pub fn new(vulkan: bool) -> Result<Self> {
+        let turns = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
+        turns.lock_shared()?;
+        Ok(Self { turns, warm_up: if vulkan { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS } })
     }
-    Ok((Timing { first, each: times[times.len() / 2], allocated }, outputs))
+
+    /// The median time of a call, and the last call's outputs.
+    pub fn time(
+        &self,
+        device: &Device,
+        rotation: &[Vec<Any>],
+        call: impl Fn(&[Any]) -> Vec<Any>,
+    ) -> Result<(Timing, Vec<Any>)> {
+        let mut outputs = Vec::new();
+        let mut batch = |calls: usize| {
+            device.sync()?;
+            let start = Instant::now();
+            for inputs in rotation.iter().cycle().take(calls) {
+                outputs = call(inputs);
+            }
+            device.sync()?;
+            anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
+        };
+        let before = allocated_bytes();
+        let first = batch(1)?;
+        let allocated = allocated_bytes() - before;
+        self.turns.unlock()?;
+        self.turns.lock()?;
+        let mut times = vec![batch(1)?];
+        if times[0] < SLOW_SECONDS {
+            let warm_up = (self.warm_up / batch(3)?) as usize;
+            let calls = ((BATCH_SECONDS / batch(warm_up.max(1))?) as usize)
+                .clamp(rotation.len().min(4), 400);
+            times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
+            times.sort_by(f64::total_cmp);
+        }
+        self.turns.lock_shared()?;
+        Ok((Timing { first, each: times[times.len() / 2], allocated }, outputs))
+    }
 }

@@ -1,10 +1,9 @@
 //! The CPU path: strided slices in, dense buffers out.
 
 mod addr;
-mod compact;
+mod count;
 mod lerp;
 mod lu;
-
 mod parallel;
 mod pick;
 mod rank;
@@ -31,7 +30,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     let first = inputs[0];
     match *op {
         Op::Pick { dim, rule, keep } => {
-            with_word!(first.dtype, pick::pick(first, dim, rule, keep, specs))
+            with_word!(first.dtype, pick::pick(inputs, dim, rule, keep, specs))
         }
         Op::Unpick { dim } => {
             vec![with_word!(first.dtype, pick::unpick(first, inputs[1], dim, &specs[0]))]
@@ -43,9 +42,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::Addr { beta, alpha } => vec![addr::addr([first, inputs[1], inputs[2]], beta, alpha)],
         Op::Permutation => lu::permutation(first, &specs[0]).into(),
         Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
-        Op::Compact { order, ref bounds } => {
-            with_word!(first.dtype, compact::compact(inputs, order, bounds))
-        }
+        Op::Count(ref op) => count::run(op, specs, inputs),
         Op::Truncate => unreachable!("a view, which the backend makes"),
     }
 }

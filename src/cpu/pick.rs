@@ -12,12 +12,13 @@ use crate::op::{Keep, Rule, Spec};
 use crate::order::Format;
 
 pub(super) fn pick<W: Word>(
-    input: Input,
+    inputs: &[Input],
     dim: usize,
     rule: Rule,
     keep: Keep,
     specs: &[Spec],
 ) -> Vec<Bytes> {
+    let input = inputs[0];
     let (rows, k) = (Rows::<W>::new(input, dim), rule.count());
     let mut values = vec![W::zeroed(); if keep.values() { rows.count * k } else { 0 }];
     let mut indices = vec![0; rows.count * k];

@@ -7,13 +7,12 @@
 // A `#[cube]` variable needs a value before the branch or loop that sets it.
 #![allow(unused_assignments)]
 
-mod compact;
 mod context;
 mod copy;
+mod count;
 mod layout;
 mod lerp;
 mod linalg;
-mod mode;
 mod narrow;
 mod pick;
 mod primitives;
@@ -36,7 +35,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
     }
     let mut inputs: Vec<_> = inputs.into_iter().map(untile).collect();
     match *op {
-        Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs.remove(0), dim, rule, keep, specs),
+        Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs, dim, rule, keep, specs),
         Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
         Op::TopP { dim, spare_share } => {
             vec![select::top_p_mask(&gpu, inputs.remove(0), dim, spare_share, &specs[0])]
@@ -45,7 +44,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),
-        Op::Compact { order, ref bounds } => compact::compact(&gpu, inputs, order, bounds, specs),
+        Op::Count(ref op) => count::run(&gpu, op, inputs, specs),
         Op::Truncate => vec![gpu.view(&inputs[0].handle, 0, &specs[0])],
     }
 }

@@ -6,18 +6,19 @@ use cubecl::prelude::*;
 use super::context::{Gpu, launch};
 use super::layout::{Layout, Rows};
 use super::primitives::output::Output;
-use super::{mode, select};
+use super::{count, select};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::Format;
 
 pub(super) fn pick(
     gpu: &Gpu,
-    x: CubeTensor,
+    mut inputs: Vec<CubeTensor>,
     dim: usize,
     rule: Rule,
     keep: Keep,
     specs: &[Spec],
 ) -> Vec<CubeTensor> {
+    let x = inputs.remove(0);
     let format = Format::of(x.dtype);
     let input = gpu.rows(x, dim);
     let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
@@ -28,7 +29,7 @@ pub(super) fn pick(
             select::first(gpu, input, format, order, by_index, &output)
         }
         Rule::Nth(nth) => select::nth(gpu, input, format, nth, &output),
-        Rule::Mode => mode::mode(gpu, input, format, &output),
+        Rule::Mode => count::mode(gpu, input, format, &output),
     }
     buffers.into_iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer, spec)).collect()
 }

@@ -1,7 +1,7 @@
 //! The shortest obviously right version of each op. It shares no logic with the fast paths, and is
 //! both the NdArray backend and the tests' oracle.
 
-mod compact;
+mod count;
 mod element;
 mod linalg;
 mod pick;
@@ -20,11 +20,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
     let inputs: Vec<Array> = inputs.iter().map(decode).collect();
     let shape = specs[0].shape.as_slice();
     let outputs = match *op {
-        Op::Pick { dim, rule, keep } => {
-            let (values, indices) = pick::pick(&inputs[0], dim, rule);
-            let kept = [(keep.values(), values), (keep.indices(), indices)];
-            kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
-        }
+        Op::Pick { dim, rule, keep } => pick::pick(&inputs, dim, rule, keep),
         Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape)],
         Op::TopP { dim, spare_share } => vec![sampling::top_p_mask(&inputs[0], dim, spare_share)],
         Op::Lerp => vec![sampling::lerp(&inputs[0], &inputs[1], &inputs[2], dtype)],
@@ -33,7 +29,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
         }
         Op::Permutation => linalg::permutation(&inputs[0], shape[shape.len() - 1]).into(),
         Op::LuUnpack => linalg::lu_unpack(&inputs[0], &inputs[1], dtype).into(),
-        Op::Compact { order, ref bounds } => compact::compact(&inputs, order, bounds),
+        Op::Count(ref op) => count::run(op, specs, &inputs),
         Op::Truncate => vec![vector(inputs[0].iter().copied().take(shape[0]))],
     };
     let encoded = outputs.iter().zip(specs).map(|(array, spec)| encode(array, spec.dtype));

@@ -4,10 +4,11 @@ use ndarray::{ArrayView1, Axis, Zip};
 
 use super::Array;
 use super::element::Element;
-use crate::op::{Nans, Nth, Rule};
+use crate::op::{Keep, Nans, Nth, Rule};
 use crate::order::Order;
 
-pub(super) fn pick(x: &Array, dim: usize, rule: Rule) -> (Array, Array) {
+pub(super) fn pick(inputs: &[Array], dim: usize, rule: Rule, keep: Keep) -> Vec<Array> {
+    let x = &inputs[0];
     let mut shape = x.shape().to_vec();
     shape[dim] = rule.count();
     let mut values = Array::from_elem(shape, Element::ZERO);
@@ -21,7 +22,8 @@ pub(super) fn pick(x: &Array, dim: usize, rule: Rule) -> (Array, Array) {
             }
         },
     );
-    (values, indices)
+    let kept = [(keep.values(), values), (keep.indices(), indices)];
+    kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
 }
 
 fn choose(row: ArrayView1<Element>, rule: Rule) -> Vec<usize> {

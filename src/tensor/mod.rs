@@ -2,23 +2,18 @@
 
 mod addr;
 mod call;
-mod compact;
+mod count;
 mod deferred;
 mod lu;
-mod mode;
 mod pick;
 mod quantile;
 mod select;
 mod sort;
 
 pub use addr::{AddrBoolOps, AddrOps};
-pub use compact::{
-    CompactOptions, Compacted, unique_compact, unique_compact_batched,
-    unique_compact_batched_deferred, unique_compact_deferred,
-};
+pub use count::*;
 pub use deferred::{Deferred, Padded};
 pub use lu::{LuOps, PivotOps};
-pub use mode::ModeOps;
 pub use quantile::Interpolation;
 pub use select::{FloatSelectOps, SelectOps};
 pub use sort::SortOps;

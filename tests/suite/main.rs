@@ -1,6 +1,7 @@
 //! One suite, run on every device that is built in, bit-exact against the reference.
 //!
-//! Tests are named `device::module::test`. Set `SUITE_INT=i64` to run them with 64-bit indices.
+//! Tests are named `device::module::test`. Set `SUITE_INT=i64` to run them with 64-bit indices,
+//! and `SUITE_SHARD=2/3` to run the second of three shares.
 
 #[path = "../../examples/common/devices.rs"]
 mod devices;
@@ -9,7 +10,7 @@ mod patterns;
 
 mod addr;
 mod capture;
-mod compact;
+mod count;
 mod fixtures;
 mod gradients;
 mod harness;
@@ -42,7 +43,7 @@ fn main() -> ExitCode {
         ("capture", capture::tests),
         ("addr", addr::tests),
         ("lu", lu::tests),
-        ("compact", compact::tests),
+        ("count", count::tests),
         ("gradients", gradients::tests),
         ("properties", properties::tests),
     ];
@@ -66,9 +67,21 @@ fn main() -> ExitCode {
             }
         }
     }
+    if let Ok(shard) = std::env::var("SUITE_SHARD") {
+        trials = share(trials, &shard).expect("SUITE_SHARD is a share such as 2/3");
+    }
     // A forced tuning holds for the whole process.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+fn share(trials: Vec<Trial>, shard: &str) -> Option<Vec<Trial>> {
+    /// Neighbouring tests use the same kernels, which one process compiles once.
+    const TOGETHER: usize = 4;
+    let (number, count) = shard.split_once('/')?;
+    let (number, count): (usize, usize) = (number.parse().ok()?, count.parse().ok()?);
+    let own = trials.into_iter().enumerate().filter(|(at, _)| at / TOGETHER % count + 1 == number);
+    (1..=count).contains(&number).then(|| own.map(|(_, trial)| trial).collect())
 }
 
 fn open(backend: &str) -> Result<Device, String> {

@@ -40,24 +40,9 @@ pub fn tests() -> Tests {
         ("nth_in_chunks", Family::Nth, 3, 380, small_teams),
         ("nth_filtered", Family::Nth, 2, 20_000, filtering),
         ("nth_rescued", Family::Nth, 6, 9000, Tuning { bracket_margin: 0.0, ..filtering }),
-        ("mode_in_a_unit", Family::Mode, 70, 27, usual),
-        ("mode_in_a_team", Family::Mode, 3, 2000, usual),
-        ("mode_merged", Family::Mode, 3, 2000, Tuning { count_chunk: 256, ..usual }),
     ];
-    let mut tests = Vec::new();
-    for (name, family, count, len, tuning) in strategies {
-        for dtype in [DType::F32, DType::I64] {
-            let run = move |device: &Device| {
-                for pattern in PATTERNS {
-                    Case::rows(dtype, count, len, pattern).check_family(device, family);
-                }
-            };
-            tests.push(
-                Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning),
-            );
-        }
-    }
-    let long = Tuning { count_chunk: 256, ..filtering };
+    let mut tests = on_every_pattern(&strategies);
+    let long = Tuning { count: crate::count::short_chunks(), ..filtering };
     let narrow = per_dtype(
         "long_rows",
         &[DType::F16, DType::BF16, DType::F64, DType::I32, DType::U8],
@@ -75,6 +60,24 @@ pub fn tests() -> Tests {
             .tuned(Tuning { wide_addresses: true, ..webgpu_limits() }),
         Test::new("busy_device", busy_device).tuned(Tuning { busy_cubes: 1, ..usual }),
     ]);
+    tests
+}
+
+/// Tests for each strategy's name, family, row count, row length and forcing tuning.
+pub fn on_every_pattern(strategies: &[(&str, Family, usize, usize, Tuning)]) -> Tests {
+    let mut tests = Vec::new();
+    for &(name, family, count, len, tuning) in strategies {
+        for dtype in [DType::F32, DType::I64] {
+            let run = move |device: &Device| {
+                for pattern in PATTERNS {
+                    Case::rows(dtype, count, len, pattern).check_family(device, family);
+                }
+            };
+            tests.push(
+                Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning),
+            );
+        }
+    }
     tests
 }
 

@@ -56,7 +56,9 @@ impl Batch {
             let bound =
                 bounds.get(number).map(|&bound| bound.min(format.max_integer().saturating_add(1)));
             let (kind, own_slots) = match bound {
-                Some(bound) if bound <= (gpu.tuning.direct_slots * known as u64).min(1 << 28) => {
+                Some(bound)
+                    if bound <= (gpu.tuning.count.direct_slots * known as u64).min(1 << 28) =>
+                {
                     (DIRECT, bound as usize)
                 }
                 Some(bound) if format.bits == 64 || bound <= u32::MAX.into() => {

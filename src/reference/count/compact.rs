@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::element::Element;
-use super::{Array, status, vector};
 use crate::op::IdOrder;
+use crate::reference::element::Element;
+use crate::reference::{Array, status, vector};
 
 pub(super) fn compact(inputs: &[Array], order: IdOrder, bounds: &[u64]) -> Vec<Array> {
     let (mut outputs, mut lens, mut faults) = (Vec::new(), Vec::new(), Vec::new());

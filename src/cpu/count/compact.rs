@@ -6,10 +6,10 @@ use std::hash::Hash;
 use burn::tensor::Bytes;
 use rayon::prelude::*;
 
-use super::parallel::MIN_TASK;
-use super::view::Rows;
-use super::word::{Word, key, natural};
-use super::{Input, status};
+use crate::cpu::parallel::MIN_TASK;
+use crate::cpu::view::Rows;
+use crate::cpu::word::{Word, key, natural};
+use crate::cpu::{Input, status};
 use crate::op::IdOrder;
 use crate::order::Format;
 

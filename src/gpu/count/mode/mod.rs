@@ -6,14 +6,14 @@ mod plan;
 mod team;
 mod unit;
 
-use super::context::Gpu;
-use super::layout::Matrix;
-use super::primitives::key::Ordering;
-use super::primitives::output::Output;
+use crate::gpu::context::Gpu;
+use crate::gpu::layout::Matrix;
+use crate::gpu::primitives::key::Ordering;
+use crate::gpu::primitives::output::Output;
 use crate::order::Format;
 use plan::Strategy;
 
-pub(super) fn mode(gpu: &Gpu, input: Matrix, format: Format, output: &Output) {
+pub(in crate::gpu) fn mode(gpu: &Gpu, input: Matrix, format: Format, output: &Output) {
     let ordering = Ordering::ascending(format);
     match Strategy::new(&gpu.tuning, &input.layout, input.buffer.key_width()) {
         Strategy::Unit => unit::mode(gpu, &input, ordering, output),

@@ -2,10 +2,10 @@
 
 use burn::tensor::{Device, Int, Tensor};
 
-use super::call::Call;
-use super::deferred::{Deferred, Fault, truncate};
 use crate::error::Error;
-use crate::op::{IdOrder, NO_FAULT, Op, STATUS_DTYPE, Spec};
+use crate::op::{Count, IdOrder, NO_FAULT, Op, STATUS_DTYPE, Spec};
+use crate::tensor::call::Call;
+use crate::tensor::deferred::{Deferred, Fault, truncate};
 
 type Ids = Tensor<1, Int>;
 
@@ -210,7 +210,7 @@ fn run(
     }
     specs.push(call.status_spec(entries.len(), elements));
     let bounds = bounds.unwrap_or_default().to_vec();
-    let mut outputs = call.run(Op::Compact { order, bounds }, specs);
+    let mut outputs = call.run(Op::Count(Count::Compact { order, bounds }), specs);
     let padded = entries
         .iter()
         .map(|_| Compacted { unique: outputs.take(), src: outputs.take(), dst: outputs.take() })

@@ -11,8 +11,8 @@ mod relabel;
 
 use burn_cubecl::tensor::CubeTensor;
 
-use super::context::Gpu;
-use super::primitives::bits::NONE;
+use crate::gpu::context::Gpu;
+use crate::gpu::primitives::bits::NONE;
 use crate::op::{IdOrder, Spec};
 use crate::order::Format;
 use entries::Batch;

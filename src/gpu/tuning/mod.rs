@@ -1,6 +1,12 @@
 //! Every number that a plan depends on, as plain data. The defaults were measured on an H100.
 
+mod count;
+mod numeric;
+
 use cubecl::client::Client;
+
+pub use count::CountTuning;
+pub use numeric::NumericTuning;
 
 /// The limits and thresholds of the plans. Tests change them to force each strategy and fallback.
 #[derive(Clone, Copy, Debug)]
@@ -67,12 +73,8 @@ pub struct Tuning {
     /// Standard deviations of room around the bracket. At 4.5 about 1 row in 100,000 misses it.
     pub bracket_margin: f32,
 
-    /// The longest run of a row whose values one team counts.
-    pub count_chunk: usize,
-    /// Elements that a unit of a counting team takes.
-    pub count_items: usize,
-    /// A stated id bound gives a direct table when that has at most this many slots for each id.
-    pub direct_slots: u64,
+    pub count: CountTuning,
+    pub numeric: NumericTuning,
 }
 
 impl Default for Tuning {
@@ -108,9 +110,8 @@ impl Default for Tuning {
             bracket_samples: 4096,
             sample_factor: 2,
             bracket_margin: 4.5,
-            count_chunk: 16384,
-            count_items: 16,
-            direct_slots: 4,
+            count: CountTuning::default(),
+            numeric: NumericTuning::default(),
         }
     }
 }

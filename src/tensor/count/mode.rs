@@ -2,8 +2,8 @@
 
 use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
 
-use super::pick::{Pick, last_index};
 use crate::op::Rule;
+use crate::tensor::pick::{Pick, last_index};
 
 /// The mode of Float, Int and Bool tensors.
 ///

@@ -22,7 +22,7 @@ impl Strategy {
         if rows.len <= tuning.unit_row {
             return Self::Unit;
         }
-        let items = tuning.count_items;
+        let items = tuning.count.items;
         let shape = |size: usize, units: usize, interleaved| CountShape {
             teams: Teams { size: size as u32, count: (units.max(size) / size) as u32, interleaved },
             items: items as u32,
@@ -32,7 +32,7 @@ impl Strategy {
                 shape(size.unwrap_or(units), units, false).shared_bytes(key_width)
             })
         };
-        let largest = fitting(tuning.units.min(tuning.count_chunk / items), None);
+        let largest = fitting(tuning.units.min(tuning.count.chunk / items), None);
         let size = rows.len.div_ceil(items).next_power_of_two();
         if size > largest {
             let units = largest.min(256);

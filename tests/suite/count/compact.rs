@@ -4,7 +4,7 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::IdOrder::{Ascending, FirstSeen};
 use burn_extra_ops::prelude::*;
-use burn_extra_ops::testing::{Tuning, reference};
+use burn_extra_ops::testing::{CountTuning, Tuning, reference};
 
 use crate::harness::*;
 use crate::patterns::{PATTERNS, generate};
@@ -25,7 +25,10 @@ pub fn tests() -> Tests {
     ];
     tests.extend(per_dtype("dtype", &INTS, dtype));
     let small = Tuning { row_tile: 1024, cubes_per_axis: 7, ..webgpu_limits() };
-    let hashed = Tuning { direct_slots: 0, ..Tuning::default() };
+    let hashed = Tuning {
+        count: CountTuning { direct_slots: 0, ..CountTuning::default() },
+        ..Tuning::default()
+    };
     tests.extend([
         Test::new("batches_under_small_limits", batches).tuned(small),
         Test::new("node_counts_with_a_hash", node_counts).tuned(hashed),

@@ -1,0 +1,34 @@
+"""Sorting and selection."""
+
+import torch
+
+
+def top_p_mask(logits, p, dim):
+    ranked, order = logits.sort(dim=dim, descending=True)
+    mass = ranked.softmax(dim)
+    kept = mass.cumsum(dim) - mass < p
+    return kept.scatter(dim, order, kept)
+
+
+def backward(x, op):
+    x = x.detach().requires_grad_()
+    values = op(x).values
+    return torch.autograd.grad(values, x, torch.ones_like(values))
+
+
+def bench(w):
+    dim, k = w.dim, w.k
+    quartiles = torch.tensor([0.25, 0.75], device=w.device)
+    call = {
+        "sort": lambda x: torch.sort(x, dim=dim, stable=True),
+        "sort_values": lambda x: torch.sort(x, dim=dim, stable=True),
+        "argsort": lambda x: torch.argsort(x, dim=dim, stable=True),
+        "topk": lambda x: torch.topk(x, k, dim),
+        "top_p": lambda x: top_p_mask(x, 0.9, dim),
+        "quantile": lambda x: torch.quantile(x, quartiles, dim),
+        "sort_backward": lambda x: backward(x, lambda x: torch.sort(x, dim=dim, stable=True)),
+        "topk_backward": lambda x: backward(x, lambda x: torch.topk(x, k, dim)),
+        "median": lambda x: torch.median(x, dim),
+        "kthvalue": lambda x: torch.kthvalue(x, k, dim),
+    }.get(w.op)
+    return call and ([w.data()], call)

@@ -1,0 +1,59 @@
+//! Sorting and selection.
+
+use burn::prelude::*;
+use burn::tensor::DType;
+use burn_extra_ops::Order::{Ascending, Descending};
+use burn_extra_ops::prelude::*;
+
+use super::*;
+
+pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
+    let call: Call = match workload.op.as_str() {
+        "sort" => along!(|w, x, dim| pair(x.sort_stable_with_indices(dim, Ascending))),
+        "sort_values" => along!(|w, x, dim| vec![any(x.sort_stable(dim, Ascending))]),
+        "argsort" => along!(|w, x, dim| vec![any(x.argsort_stable(dim, Ascending))]),
+        "topk" => along!(|w, x, dim| pair(x.topk_stable_with_indices(w.k(), dim, Descending))),
+        "median" => along!(|w, x, dim| pair(x.median_stable_with_indices(dim))),
+        "kthvalue" => along!(|w, x, dim| pair(x.kthvalue_with_indices(w.k(), dim))),
+        "top_p" => |w, inputs| vec![any(inputs[0].get::<3, Float>().top_p_mask(0.9, w.axis()))],
+        "quantile" => |w, inputs| {
+            let x = inputs[0].get::<3, Float>();
+            vec![any(x.quantile(&[0.25, 0.75], w.axis(), Interpolation::Linear))]
+        },
+        "sort_backward" => |w, inputs| backward(inputs, |x| x.sort_stable(w.axis(), Ascending)),
+        "topk_backward" => {
+            |w, inputs| backward(inputs, |x| x.topk_stable(w.k(), w.axis(), Descending))
+        }
+        _ => return None,
+    };
+    let variants =
+        [ours(call)].into_iter().chain(stock_call(workload, dtype.is_float()).map(stock));
+    Some(on_data(workload, dtype, variants.collect()))
+}
+
+fn stock_call(workload: &Workload, float: bool) -> Option<Call> {
+    // Stock top-k compiles a kernel for each k, which takes minutes beyond this.
+    const LARGEST_K: usize = 16;
+    Some(match workload.op.as_str() {
+        "sort" if float => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().sort_with_indices(w.axis()))
+        }
+        "sort" => |w, inputs| pair(inputs[0].get::<3, Int>().sort_with_indices(w.axis())),
+        "topk" if float && workload.k() <= LARGEST_K => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().topk_with_indices(w.k(), w.axis()))
+        }
+        "top_p" => |w, inputs| vec![any(top_p_by_sorting(inputs[0].get(), 0.9, w.axis()))],
+        "median" if float => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().median_with_indices(w.axis()))
+        }
+        _ => return None,
+    })
+}
+
+/// With our sort, as stock Burn's runs on the host.
+fn top_p_by_sorting(logits: Tensor<3>, p: f64, dim: usize) -> Tensor<3> {
+    let (sorted, order) = logits.sort_stable_with_indices(dim, Descending);
+    let mass = burn::tensor::activation::softmax(sorted, dim);
+    let kept = (mass.clone().cumsum(dim) - mass).lower_elem(p).float();
+    kept.zeros_like().scatter(dim, order, kept, burn::tensor::IndexingUpdateOp::Add)
+}

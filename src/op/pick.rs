@@ -1,0 +1,66 @@
+//! Which elements of a row an op returns.
+
+use crate::order::Order;
+
+/// Which elements of each row [`Op::Pick`](super::Op::Pick) returns.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    /// The first `k` of the stable sort, in that order or else by index.
+    First { k: usize, order: Order, by_index: bool },
+    /// One element of the ascending stable sort.
+    Nth(Nth),
+    /// The first occurrence of the smallest most frequent value.
+    Mode,
+}
+
+impl Rule {
+    /// How many elements of a row the rule returns.
+    pub fn count(self) -> usize {
+        match self {
+            Self::First { k, .. } => k,
+            Self::Nth(_) | Self::Mode => 1,
+        }
+    }
+}
+
+/// A rank, counted from 0, and what NaNs do to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Nth {
+    pub rank: usize,
+    pub nans: Nans,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Nans {
+    /// NaNs are the largest elements.
+    Last,
+    /// A row with a NaN gives its first NaN.
+    Win,
+    /// The rank is the lower middle of the other elements. A row of only NaNs gives its first.
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Keep {
+    Values,
+    Indices,
+    Both,
+}
+
+impl Keep {
+    pub fn values(self) -> bool {
+        self != Self::Indices
+    }
+
+    pub fn indices(self) -> bool {
+        self != Self::Values
+    }
+
+    /// Splits an op's outputs into the values and the indices.
+    #[cfg(feature = "cube")]
+    pub fn split<T>(self, outputs: impl IntoIterator<Item = T>) -> (Option<T>, Option<T>) {
+        let mut outputs = outputs.into_iter();
+        let values = if self.values() { outputs.next() } else { None };
+        (values, outputs.next())
+    }
+}
