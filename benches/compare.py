@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times PyTorch on the rows of the Rust benchmark's output, and prints both side by side.
+"""Times PyTorch and other peers on the rows of the Rust benchmark's output, and prints all side by side.
 
     cargo bench --features cuda > ours.csv
     python benches/compare.py ours.csv --save results.csv
@@ -9,6 +9,7 @@ The method is the Rust benchmark's: warm calls, back to back on rotating inputs,
 
 import argparse
 import csv
+import importlib
 import math
 import statistics
 import time
@@ -17,17 +18,18 @@ import torch
 import torch_ops
 
 KEY = ("op", "shape", "dim", "k", "dtype", "data")
+PEERS = {"cub": "peers.cub", "jax": "peers.xla"}
 
 
-def microseconds(call, rotation, sync):
+def microseconds(rotation, call, sync):
     """The median time of `call`, with the constants of benches/workloads/timing.rs."""
 
     def batch(calls):
-        sync()
+        sync(None)
         start = time.perf_counter()
         for turn in range(calls):
             outputs = call(*rotation[turn % len(rotation)])
-        sync()
+        sync(outputs)
         del outputs
         return (time.perf_counter() - start) / calls
 
@@ -44,15 +46,21 @@ def rotate(inputs):
     return [[tensor.clone() for tensor in inputs] for _ in range(min(math.ceil((150 << 20) / size), 8))]
 
 
-def time_torch(row, device):
-    inputs, call = torch_ops.bench(torch_ops.Workload(row, device))
-    return microseconds(call, rotate(inputs), torch.cuda.synchronize if device == "cuda" else lambda: None)
+def time_peers(row, device, peers):
+    workload = torch_ops.Workload(row, device)
+    inputs, call = torch_ops.bench(workload)
+    rotation = rotate(inputs)
+    benches = {"torch": (rotation, call, lambda _: device == "cuda" and torch.cuda.synchronize())}
+    for peer in peers if device == "cuda" else []:
+        benches[peer] = importlib.import_module(PEERS[peer]).bench(workload, rotation)
+    return {peer: microseconds(*bench) for peer, bench in benches.items() if bench}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("results", nargs="+", help="CSV output of `cargo bench`")
     parser.add_argument("--save", help="write all timings, PyTorch's included, to this CSV file")
+    parser.add_argument("--peer", action="append", default=[], choices=PEERS, help="also time this peer on a GPU")
     arguments = parser.parse_args()
 
     lines = []
@@ -66,9 +74,11 @@ def main():
 
     ratios = {}
     for (device, *key), ours in rows.items():
-        theirs = time_torch(ours[0], device)
-        lines.append({**dict(zip(KEY, key)), "device": device, "variant": "torch", "us": f"{theirs:.1f}"})
-        cells = []
+        times = time_peers(ours[0], device, arguments.peer)
+        for peer, us in times.items():
+            lines.append({**dict(zip(KEY, key)), "device": device, "variant": peer, "us": f"{us:.1f}"})
+        theirs = times.pop("torch")
+        cells = [f"{peer} {us:.1f}" for peer, us in times.items()]
         for line in ours:
             name = line["device"] if line["variant"] == "ours" else f"{line['device']} {line['variant']}"
             ratio = theirs / float(line["us"])

@@ -16,8 +16,15 @@ def backward(x, op):
     return torch.autograd.grad(values, x, torch.ones_like(values))
 
 
+def sort_by_key(keys, payload, dim):
+    keys, indices = torch.sort(keys, dim=dim, stable=True)
+    return keys, payload.gather(dim, indices)
+
+
 def bench(w):
     dim, k = w.dim, w.k
+    if w.op == "sort_by_key":
+        return [w.data(), torch.randn(w.shape, device=w.device)], lambda *inputs: sort_by_key(*inputs, dim)
     quartiles = torch.tensor([0.25, 0.75], device=w.device)
     call = {
         "sort": lambda x: torch.sort(x, dim=dim, stable=True),

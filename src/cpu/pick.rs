@@ -7,7 +7,7 @@ use super::Input;
 use super::parallel::{MIN_TASK, build_rows, splits_rows};
 use super::rank::Ranker;
 use super::view::{Rows, naturals, restore_dim};
-use super::word::{Word, index_bytes};
+use super::word::{Word, index_bytes, with_word};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::Format;
 
@@ -52,8 +52,24 @@ pub(super) fn pick<W: Word>(
     let last = &specs[specs.len() - 1];
     let shape = last.shape.as_slice();
     let values = keep.values().then(|| Bytes::from_elems(restore_dim(values, shape, dim)));
-    let indices = keep.indices().then(|| index_bytes(restore_dim(indices, shape, dim), last.dtype));
+    let indices = keep.indices().then(|| match inputs.get(1) {
+        Some(&payload) => with_word!(payload.dtype, gather(payload, &indices, dim)),
+        None => index_bytes(restore_dim(indices, shape, dim), last.dtype),
+    });
     values.into_iter().chain(indices).collect()
+}
+
+/// Each row of `payload` in the order of its `indices`.
+fn gather<W: Word>(payload: Input, indices: &[u32], dim: usize) -> Bytes {
+    let rows = Rows::<W>::new(payload, dim);
+    let moved = build_rows(rows.count, rows.len, |row, output| {
+        let (source, indices) = (rows.get(row), &indices[row * rows.len..]);
+        output
+            .iter_mut()
+            .zip(indices)
+            .for_each(|(output, &index)| *output = source[index as usize]);
+    });
+    Bytes::from_elems(restore_dim(moved, payload.shape, dim))
 }
 
 pub(super) fn unpick<W: Word>(values: Input, indices: Input, dim: usize, spec: &Spec) -> Bytes {

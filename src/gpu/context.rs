@@ -14,7 +14,7 @@ use cubecl::server::Handle;
 use super::tuning::Tuning;
 use crate::op::Spec;
 
-/// The bytes that all ops have asked for.
+/// The most bytes that each op has held at once, summed over all ops.
 #[cfg(feature = "testing")]
 pub(crate) static ALLOCATED: std::sync::atomic::AtomicUsize =
     std::sync::atomic::AtomicUsize::new(0);
@@ -27,6 +27,8 @@ pub(super) struct Gpu {
     /// The length of the longest buffer so far, which decides the width of offsets.
     longest: Cell<usize>,
     unused: OnceCell<Buffer>,
+    #[cfg(feature = "testing")]
+    ledger: Ledger,
 }
 
 /// Device memory as plain unsigned words of `width` bytes.
@@ -35,6 +37,30 @@ pub(super) struct Buffer {
     pub handle: Handle,
     pub len: usize,
     pub width: usize,
+    #[cfg(feature = "testing")]
+    pub _lease: Option<std::rc::Rc<usize>>,
+}
+
+/// The sizes of an op's allocations, each held for as long as a buffer shares its count.
+#[cfg(feature = "testing")]
+#[derive(Default)]
+struct Ledger {
+    leases: std::cell::RefCell<Vec<std::rc::Rc<usize>>>,
+    peak: Cell<usize>,
+}
+
+#[cfg(feature = "testing")]
+impl Ledger {
+    fn lease(&self, bytes: usize) -> std::rc::Rc<usize> {
+        let (lease, mut leases) = (std::rc::Rc::new(bytes), self.leases.borrow_mut());
+        leases.retain(|lease| std::rc::Rc::strong_count(lease) > 1);
+        leases.push(lease.clone());
+        let rise =
+            leases.iter().map(|bytes| **bytes).sum::<usize>().saturating_sub(self.peak.get());
+        self.peak.set(self.peak.get() + rise);
+        ALLOCATED.fetch_add(rise, std::sync::atomic::Ordering::Relaxed);
+        lease
+    }
 }
 
 impl Buffer {
@@ -75,12 +101,17 @@ impl Gpu {
             tuning,
             longest: Cell::new(0),
             unused: OnceCell::new(),
+            #[cfg(feature = "testing")]
+            ledger: Ledger::default(),
         }
     }
 
     /// A dense tensor. Burn's usual constructors pad rows on CUDA.
     pub fn empty(&self, spec: &Spec) -> CubeTensor {
-        self.tensor(self.allocate(spec.shape.num_elements() * spec.dtype.size()), spec)
+        let bytes = spec.shape.num_elements() * spec.dtype.size();
+        #[cfg(feature = "testing")]
+        ALLOCATED.fetch_add(bytes, std::sync::atomic::Ordering::Relaxed);
+        self.tensor(self.allocate(bytes), spec)
     }
 
     /// The dense tensor that starts `offset` bytes into `handle`, a multiple of
@@ -115,14 +146,17 @@ impl Gpu {
             bytes as u64 <= limit,
             "burn-extra-ops needs a buffer of {bytes} bytes, and the device's limit is {limit}"
         );
-        #[cfg(feature = "testing")]
-        ALLOCATED.fetch_add(bytes, std::sync::atomic::Ordering::Relaxed);
         self.client.empty(bytes)
     }
 
     /// Uninitialised memory. Never empty, as an empty buffer cannot be bound.
     pub fn scratch(&self, len: usize, width: usize) -> Buffer {
-        self.buffer(self.allocate((len.max(1) * width).next_multiple_of(4)), width)
+        let bytes = (len.max(1) * width).next_multiple_of(4);
+        Buffer {
+            #[cfg(feature = "testing")]
+            _lease: Some(self.ledger.lease(bytes)),
+            ..self.buffer(self.allocate(bytes), width)
+        }
     }
 
     /// What to bind for an argument that a kernel will not touch. Browsers refuse a buffer that is
@@ -137,7 +171,13 @@ impl Gpu {
             return self.scratch(1, width);
         }
         self.longest.set(self.longest.get().max(len));
-        Buffer { handle, len, width }
+        Buffer {
+            handle,
+            len,
+            width,
+            #[cfg(feature = "testing")]
+            _lease: None,
+        }
     }
 
     pub fn supports(&self, ty: ElemType) -> bool {

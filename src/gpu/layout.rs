@@ -10,7 +10,7 @@ use super::context::{Buffer, Gpu};
 /// Neighbouring columns that a cube should take together: 32 bytes of f32, one memory sector.
 pub const COLUMNS_TOGETHER: usize = 8;
 
-/// Where the rows of a tensor are. Row `r` starts at
+/// Where `count` rows of a tensor are, from row `first` on. Row `r` of the tensor starts at
 /// `r / group * group_pitch + r % group * pitch`, and its elements are `stride` apart.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
@@ -18,13 +18,14 @@ pub(super) struct Layout {
     pub len: usize,
     pub stride: usize,
     pub pitch: usize,
+    pub first: usize,
     group: usize,
     group_pitch: usize,
 }
 
 impl Layout {
     pub fn dense(count: usize, len: usize) -> Self {
-        Self { count, len, stride: 1, pitch: len, group: count.max(1), group_pitch: 0 }
+        Self { count, len, stride: 1, pitch: len, first: 0, group: count.max(1), group_pitch: 0 }
     }
 
     /// The rows of a dense tensor.
@@ -52,12 +53,25 @@ impl Layout {
         }
         let [(group, pitch), (groups, group_pitch)] = axes;
         let stride = if len > 1 { strides[dim] } else { 1 };
-        Some(Self { count: group * groups, len, stride, pitch, group: group.max(1), group_pitch })
+        Some(Self {
+            count: group * groups,
+            len,
+            stride,
+            pitch,
+            first: 0,
+            group: group.max(1),
+            group_pitch,
+        })
+    }
+
+    /// Up to `count` rows from row `first` on.
+    pub fn slice(self, first: usize, count: usize) -> Self {
+        Self { first: self.first + first, count: count.min(self.count - first), ..self }
     }
 
     /// Evenly spaced rows of adjacent elements, which kernels address without a division.
     pub fn is_plain(&self) -> bool {
-        self.stride == 1 && self.group >= self.count
+        self.stride == 1 && self.group >= self.first + self.count
     }
 
     /// Whether neighbouring rows lie closer than neighbouring elements, as columns do.
@@ -72,12 +86,13 @@ impl Layout {
     }
 
     pub fn arg(&self) -> RowsLaunch {
-        let Self { count, len, stride, pitch, group, group_pitch } = *self;
+        let Self { count, len, stride, pitch, first, group, group_pitch } = *self;
         RowsLaunch::new(
             count,
             len as u32,
             stride,
             pitch,
+            first,
             group,
             group_pitch,
             self.is_plain(),
@@ -93,6 +108,7 @@ pub(super) struct Rows {
     pub len: u32,
     stride: usize,
     pitch: usize,
+    first: usize,
     group: FastDivmod<usize>,
     group_pitch: usize,
     #[cube(comptime)]
@@ -105,9 +121,9 @@ pub(super) struct Rows {
 impl Rows {
     pub fn start(&self, row: usize) -> usize {
         if comptime!(self.plain) {
-            row * self.pitch
+            (self.first + row) * self.pitch
         } else {
-            let (group, within) = self.group.div_mod(row);
+            let (group, within) = self.group.div_mod(self.first + row);
             group * self.group_pitch + within * self.pitch
         }
     }
@@ -137,6 +153,12 @@ impl Rows {
 pub(super) struct Matrix {
     pub buffer: Buffer,
     pub layout: Layout,
+}
+
+impl Matrix {
+    pub fn slice(&self, first: usize, count: usize) -> Self {
+        Self { buffer: self.buffer.clone(), layout: self.layout.slice(first, count) }
+    }
 }
 
 impl Gpu {

@@ -24,6 +24,7 @@ pub(super) fn pick(
     let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
     let (values, indices) = keep.split(buffers.clone());
     let output = Output::new(gpu, values, indices, Layout::of_shape(&specs[0].shape, dim));
+    let output = Output { payload: inputs.pop().map(|payload| gpu.rows(payload, dim)), ..output };
     match rule {
         Rule::First { order, by_index, .. } => {
             select::first(gpu, input, format, order, by_index, &output)

@@ -45,6 +45,8 @@ pub(crate) enum Keep {
     Values,
     Indices,
     Both,
+    /// The values, and the elements of a second input in place of the indices.
+    Payload,
 }
 
 impl Keep {

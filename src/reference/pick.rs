@@ -22,6 +22,12 @@ pub(super) fn pick(inputs: &[Array], dim: usize, rule: Rule, keep: Keep) -> Vec<
             }
         },
     );
+    if let Some(payload) = inputs.get(1) {
+        for (mut at, index) in indices.indexed_iter_mut() {
+            at[dim] = index.as_integer() as usize;
+            *index = payload[at];
+        }
+    }
     let kept = [(keep.values(), values), (keep.indices(), indices)];
     kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
 }

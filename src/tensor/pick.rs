@@ -46,6 +46,17 @@ impl<const D: usize, K: Basic> Pick<D, K> {
         (outputs.take(), outputs.take())
     }
 
+    /// The values of a whole sort, and a `payload` of their shape in the same order.
+    #[track_caller]
+    pub fn carrying<P: Basic>(self, payload: Tensor<D, P>) -> (Tensor<D, K>, Tensor<D, P>) {
+        let Self { mut call, tensor, dim, rule } = self;
+        let specs = [tensor.dtype(), payload.dtype()].map(|dtype| Spec::new(tensor.dims(), dtype));
+        call.input(tensor);
+        call.input(payload);
+        let mut outputs = call.run(Op::Pick { dim, rule, keep: Keep::Payload }, specs.into());
+        (outputs.take(), outputs.take())
+    }
+
     #[track_caller]
     fn run(self, keep: Keep) -> Outputs {
         let Self { mut call, tensor, dim, rule } = self;

@@ -102,7 +102,13 @@ impl<const D: usize, K: Basic> SortOps<D> for Tensor<D, K> {
             payload.dims() == dims,
             format_args!("keys of shape {dims:?} and a payload of {:?} differ", payload.dims()),
         );
-        let (keys, indices) = Pick::new("sort_by_key_stable", self, dim, whole(order)).both();
+        // Gradients follow the indices, so under autodiff those have to be kept.
+        let is_autodiff = self.device().is_autodiff() || payload.device().is_autodiff();
+        let pick = Pick::new("sort_by_key_stable", self, dim, whole(order));
+        if !is_autodiff {
+            return pick.carrying(payload);
+        }
+        let (keys, indices) = pick.both();
         (keys, if dims.contains(&0) { payload } else { payload.gather(dim, indices) })
     }
 }

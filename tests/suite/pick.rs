@@ -238,6 +238,12 @@ fn payloads(device: &Device) {
         (to_ints(sorted), to_floats(moved)),
         (vec![2, 2, 0, 1, 1, 0], vec![1.0, 3.0, 2.0, 4.0, 5.0, 6.0])
     );
+    let (_, moved) = keys.clone().sort_by_key_stable(
+        ints(&[0, 1, 2, 3, 4, 5], device).reshape([3, 2]).transpose(),
+        0,
+        Order::Ascending,
+    );
+    assert_eq!(to_ints(moved), [1, 2, 5, 0, 3, 4]);
     let (_, moved) = keys.clone().sort_by_key_stable(keys.equal_elem(2), 1, Order::Ascending);
     assert_eq!(to_ints(moved.int()), [0, 1, 1, 0, 0, 0]);
 }

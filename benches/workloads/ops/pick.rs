@@ -8,6 +8,9 @@ use burn_extra_ops::prelude::*;
 use super::*;
 
 pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
+    if workload.op == "sort_by_key" {
+        return Some(by_key(workload, dtype));
+    }
     let call: Call = match workload.op.as_str() {
         "sort" => along!(|w, x, dim| pair(x.sort_stable_with_indices(dim, Ascending))),
         "sort_values" => along!(|w, x, dim| vec![any(x.sort_stable(dim, Ascending))]),
@@ -29,6 +32,24 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
     let variants =
         [ours(call)].into_iter().chain(stock_call(workload, dtype.is_float()).map(stock));
     Some(on_data(workload, dtype, variants.collect()))
+}
+
+fn by_key(workload: &Workload, dtype: DType) -> Bench {
+    let carried = ours(|w, inputs| {
+        with_kind!(inputs[0].0.dtype(), K => {
+            let (keys, payload) = inputs[0].get::<3, K>().sort_by_key_stable(inputs[1].get::<3, Float>(), w.axis(), Ascending);
+            vec![any(keys), any(payload)]
+        })
+    });
+    let gathered = variant("gather", |w, inputs| {
+        with_kind!(inputs[0].0.dtype(), K => {
+            let (keys, indices) = inputs[0].get::<3, K>().sort_stable_with_indices(w.axis(), Ascending);
+            vec![any(keys), any(inputs[1].get::<3, Float>().gather(w.axis(), indices))]
+        })
+    });
+    let mut bench = on_data(workload, dtype, vec![carried, gathered]);
+    bench.inputs.push(generate("normal", DType::F32, &workload.dims(), 2, 1));
+    bench
 }
 
 fn stock_call(workload: &Workload, float: bool) -> Option<Call> {

@@ -1,9 +1,11 @@
 //! Pieces that several kernels share.
 
 pub mod bits;
+pub mod chunk;
 pub mod hash_table;
 pub mod key;
 pub mod output;
+pub mod reader;
 pub mod rounding;
 pub mod team;
 pub mod unit_row;

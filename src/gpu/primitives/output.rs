@@ -13,6 +13,8 @@ pub(in crate::gpu) struct Output {
     pub layout: Layout,
     pub has_values: bool,
     pub has_indices: bool,
+    /// Rows whose element at each index is written in place of that index.
+    pub payload: Option<Matrix>,
 }
 
 impl Output {
@@ -20,13 +22,18 @@ impl Output {
         let (has_values, has_indices) = (values.is_some(), indices.is_some());
         let [values, indices] =
             [values, indices].map(|buffer| buffer.unwrap_or_else(|| gpu.unused()));
-        Self { values, indices, layout, has_values, has_indices }
+        Self { values, indices, layout, has_values, has_indices, payload: None }
     }
 
     /// Dense scratch rows with 32-bit indices, for a later kernel to read.
     pub fn pairs(gpu: &Gpu, width: usize, count: usize, len: usize) -> Self {
         let (values, indices) = (gpu.scratch(count * len, width), gpu.scratch(count * len, 4));
         Self::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
+    }
+
+    pub fn slice(&self, first: usize, count: usize) -> Self {
+        let payload = self.payload.as_ref().map(|payload| payload.slice(first, count));
+        Self { layout: self.layout.slice(first, count), payload, ..self.clone() }
     }
 
     pub fn matrix(&self) -> Matrix {
@@ -40,14 +47,16 @@ impl Output {
             return fill(self);
         }
         let layout = Layout::dense(self.layout.count, self.layout.len);
-        let like =
-            |wanted: bool, buffer: &Buffer| wanted.then(|| gpu.scratch(buffer.len, buffer.width));
+        let like = |wanted: bool, buffer: &Buffer| {
+            wanted.then(|| gpu.scratch(layout.count * layout.len, buffer.width))
+        };
         let dense = Self::new(
             gpu,
             like(self.has_values, &self.values),
             like(self.has_indices, &self.indices),
             layout,
         );
+        let dense = Self { payload: self.payload.clone(), ..dense };
         fill(&dense);
         let moves = [
             (self.has_values, dense.values, &self.values),
@@ -68,10 +77,15 @@ impl Output {
 
     pub fn arg<E: Int, I: Int>(&self) -> SinkLaunch<E, I> {
         let rows: RowsLaunch = self.layout.arg();
+        let payload = self
+            .payload
+            .as_ref()
+            .map(|Matrix { buffer, layout }| PayloadLaunch::new(buffer.arg(), layout.arg()));
         SinkLaunch::new(
             self.values.arg(),
             self.indices.arg(),
             rows,
+            payload.into(),
             self.has_values,
             self.has_indices,
         )
@@ -84,10 +98,17 @@ pub(in crate::gpu) struct Sink<E: Int, I: Int> {
     values: Box<[E]>,
     indices: Box<[I]>,
     pub rows: Rows,
+    payload: ComptimeOption<Payload<I>>,
     #[cube(comptime)]
     has_values: bool,
     #[cube(comptime)]
-    has_indices: bool,
+    pub has_indices: bool,
+}
+
+#[derive(CubeLaunch, CubeType)]
+pub(in crate::gpu) struct Payload<I: Int> {
+    words: Box<[I]>,
+    rows: Rows,
 }
 
 #[cube]
@@ -98,7 +119,13 @@ impl<E: Int, I: Int> Sink<E, I> {
             self.values[at] = E::cast_from(bits);
         }
         if comptime!(self.has_indices) {
-            self.indices[at] = I::cast_from(index);
+            #[comptime]
+            match &self.payload {
+                ComptimeOption::Some(payload) => {
+                    self.indices[at] = payload.words[payload.rows.at(row, index)]
+                }
+                ComptimeOption::None => self.indices[at] = I::cast_from(index),
+            }
         }
     }
 }

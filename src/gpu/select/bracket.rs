@@ -4,12 +4,12 @@
 
 use cubecl::prelude::*;
 
-use super::chunk::{Chunk, has};
 use super::groups::Bests;
-use super::job::{Reader, Span};
 use super::team::TeamShape;
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, excess, pop_lowest};
+use crate::gpu::primitives::chunk::{Chunk, has};
 use crate::gpu::primitives::key::Keying;
+use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{member, region, team_min, team_prefix};
 
 /// Histogram bins that each unit of a team clears and sums.

@@ -2,15 +2,14 @@
 
 use cubecl::prelude::*;
 
-use super::chunk::Chunk;
-use super::job::Reader;
 use super::tally::{BELOW, NANS, Progress, SURVIVORS};
 use super::team::Selection;
 use crate::gpu::context::launch;
 use crate::gpu::primitives::bits::{NONE, pop_lowest};
+use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::sort::Source;
+use crate::gpu::primitives::reader::{Reader, Reading, Source};
 
 pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, survivors: &Output) {
     let (gpu, values, layout) = (selection.gpu, &source.matrix.buffer, source.matrix.layout);
@@ -21,7 +20,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
         layout.count * chunks,
         units,
         filter_rows(
-            Selection::reader(source, false),
+            source.arg(Reading::Pairs),
             bounds.values.arg(),
             bounds.indices.arg(),
             selection.progress(),

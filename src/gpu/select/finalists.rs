@@ -2,11 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::chunk::Chunk;
-use super::job::{Reader, Span};
 use super::team::TeamShape;
 use crate::gpu::primitives::bits::pop_lowest;
+use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::{Keying, precedes};
+use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{member, region, team};
 
 #[derive(CubeType)]

@@ -3,8 +3,8 @@
 
 use cubecl::prelude::*;
 
-use super::chunk::Chunk;
 use crate::gpu::primitives::bits::all_ones;
+use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::precedes;
 use crate::gpu::primitives::team::{Teams, member, region, team};
 

@@ -3,8 +3,8 @@
 use cubecl::prelude::*;
 
 use super::tally::Progress;
-use crate::gpu::layout::Rows;
-use crate::gpu::primitives::bits::{NONE, anchor, sample_position};
+use crate::gpu::primitives::bits::NONE;
+use crate::gpu::primitives::reader::{Reader, Span};
 use crate::op::Nans;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,71 +48,6 @@ pub enum Stage {
     Sample,
     Finish,
     Rescue,
-}
-
-/// The elements that a kernel reads.
-#[derive(CubeLaunch, CubeType)]
-pub(super) struct Reader<E: Int> {
-    values: Box<[E]>,
-    indices: Box<[u32]>,
-    pub rows: Rows,
-    seed: u32,
-    /// Whether elements bring their own indices. Otherwise an element's index is its column.
-    #[cube(comptime)]
-    pub indexed: bool,
-    #[cube(comptime)]
-    pub sampled: bool,
-}
-
-/// `len` elements of a row: columns from `start`, or a sample of the first `population` columns.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Span {
-    pub base: usize,
-    pub start: u32,
-    pub len: u32,
-    pub population: u32,
-}
-
-#[cube]
-impl<E: Int> Reader<E> {
-    pub fn span(&self, row: usize, start: u32, len: u32) -> Span {
-        Span { base: self.rows.at(row, start), start, len, population: len }
-    }
-
-    fn offset(&self, span: Span, position: u32) -> u32 {
-        if comptime!(self.sampled) {
-            sample_position(position, span.len, span.population, self.seed)
-        } else {
-            position
-        }
-    }
-
-    pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
-        K::cast_from(self.values[span.base + self.rows.step(self.offset(span, position))])
-    }
-
-    /// The bits at `position + distance`, addressed so that loads at several distances share a
-    /// register.
-    pub fn bits_after<K: Int>(&self, span: Span, position: u32, #[comptime] distance: u32) -> K {
-        if comptime!(self.sampled) {
-            self.bits::<K>(span, position + distance)
-        } else {
-            K::cast_from(
-                self.values[anchor(span.base + self.rows.step(position))
-                    + self.rows.step(distance.runtime())],
-            )
-        }
-    }
-
-    pub fn index(&self, span: Span, position: u32) -> u32 {
-        let offset = self.offset(span, position);
-        if comptime!(self.indexed) {
-            self.indices[span.base + offset as usize]
-        } else {
-            span.start + offset
-        }
-    }
 }
 
 /// How a launch's rows are shared between teams.

@@ -4,7 +4,6 @@
 //! down, by teams on their parts or by a [filter](filter) with bounds from a sample.
 
 mod bracket;
-mod chunk;
 mod filter;
 mod finalists;
 mod groups;

@@ -5,16 +5,16 @@ use cubecl::prelude::*;
 use super::bracket::{BINS, Bracket};
 use super::finalists::Finalists;
 use super::groups::GROUPS;
-use super::job::{Goal, Job, Jobs, JobsLaunch, Reader, ReaderLaunch, Role, Stage, Yield};
+use super::job::{Goal, Job, Jobs, JobsLaunch, Role, Stage, Yield};
 use super::plan;
 use super::tally::{Progress, ProgressLaunch, Tallies, nan_rule};
-use crate::gpu::context::{Buffer, Gpu, launch, seed};
+use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::layout::Layout;
 use crate::gpu::primitives::bits::{NONE, pop_lowest};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
+use crate::gpu::primitives::reader::{Reader, Reading, Source};
 use crate::gpu::primitives::team::{Teams, Vote, member, team, team_prefix};
-use crate::gpu::sort::Source;
 use crate::op::Nans;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,18 +82,6 @@ impl<'a> Selection<'a> {
         )
     }
 
-    pub fn reader<E: Int>(source: &Source, sampled: bool) -> ReaderLaunch<E> {
-        let (values, rows) = (source.matrix.buffer.arg(), source.matrix.layout.arg());
-        ReaderLaunch::new(
-            values,
-            source.indices().arg(),
-            rows,
-            seed(),
-            source.indices.is_some(),
-            sampled,
-        )
-    }
-
     pub fn run(&self, role: Role, source: &Source, output: &Output) {
         let (gpu, layout, values) = (self.gpu, source.matrix.layout, &source.matrix.buffer);
         let own = match self.goal {
@@ -124,7 +112,7 @@ impl<'a> Selection<'a> {
             jobs.div_ceil(shape.teams.count as usize),
             shape.teams.units(),
             select_in_teams(
-                Self::reader(source, stage == Stage::Sample),
+                source.arg(if stage == Stage::Sample { Reading::Sample } else { Reading::Pairs }),
                 jobs_arg,
                 self.progress(),
                 output.arg(),

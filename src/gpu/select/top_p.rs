@@ -5,18 +5,17 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::bracket::{BINS, Bracket, Division};
-use super::chunk::has;
-use super::job::{Reader, Span};
 use super::plan;
-use super::team::{Selection, TeamShape};
+use super::team::TeamShape;
 use super::weight::weight_of;
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Layout;
+use crate::gpu::primitives::chunk::has;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
+use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
 use crate::gpu::primitives::team::{Vote, member, region, team};
 use crate::gpu::primitives::wide::Wide;
-use crate::gpu::sort::Source;
 use crate::op::Spec;
 use crate::order::{Format, Order};
 
@@ -40,7 +39,7 @@ pub(in crate::gpu) fn top_p_mask(
         layout.count.div_ceil(shape.teams.count as usize),
         shape.teams.units(),
         mask_rows(
-            Selection::reader(&source, false),
+            source.arg(Reading::Pairs),
             output.arg(),
             ordering.arg(),
             spare_share,

@@ -1,98 +1,156 @@
 //! The stable sort.
 //!
-//! One cube sorts a [tile](tile::Tile) in shared memory. Rows that fit a tile take one launch.
-//! Longer ones are first [partitioned](partition) into buckets that do.
+//! One cube sorts a [tile](tile::Tile) in shared memory. Rows that fit a tile, or a few
+//! [parts](parts) of that size, take one launch. Longer ones are first [partitioned](partition) into
+//! buckets that fit, or if their keys are narrow sorted by their [digits](digits).
 
-mod buckets;
+mod bins;
+mod budget;
+mod digits;
 mod network;
 mod partition;
+mod parts;
 mod plan;
 mod repair;
 mod rows;
 pub mod segments;
 mod shape;
 mod splitters;
+mod squeeze;
 mod tile;
-mod window;
+mod windows;
 
 use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
+use super::primitives::reader::Reading;
+pub(super) use super::primitives::reader::Source;
+use crate::order::Class;
+use budget::Slices;
+use partition::Classified;
 pub use plan::longest_tiled_row;
-use plan::{Partitioned, RowPlan};
+use plan::{PartPlan, Partitioned, RowPlan, Strategy};
 use segments::Segments;
-
-/// Elements to sort, with their indices unless those are their positions.
-#[derive(Clone)]
-pub(super) struct Source {
-    pub matrix: Matrix,
-    pub indices: Option<Buffer>,
-}
-
-impl Source {
-    pub fn of_pairs(pairs: &Output) -> Self {
-        Self { matrix: pairs.matrix(), indices: Some(pairs.indices.clone()) }
-    }
-
-    /// The indices, or any buffer to bind in their place.
-    pub fn indices(&self) -> &Buffer {
-        self.indices.as_ref().unwrap_or(&self.matrix.buffer)
-    }
-}
 
 /// Writes the start of each sorted row, as much as `output` has room for.
 pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &Output) {
-    let plan = |input: &Matrix, output: &Output| {
-        RowPlan::new(&gpu.tuning, &input.layout, &output.layout, input.buffer.key_width())
-    };
-    if let Some(plan) = plan(&input, output) {
+    let key_width = input.buffer.key_width();
+    if let Some(plan) = RowPlan::new(&gpu.tuning, &input.layout, &output.layout, key_width) {
         return rows::sort(gpu, &input, ordering, plan, output);
     }
-    let input = gpu.with_adjacent_elements(input);
-    output.through_adjacent(gpu, |output| match plan(&input, output) {
-        Some(plan) => rows::sort(gpu, &input, ordering, plan, output),
-        None => {
-            let segments = Segments::whole_rows(&input.layout);
-            sort_segments(gpu, Source { matrix: input, indices: None }, segments, ordering, output);
+    let by_value =
+        !output.has_indices && ordering.order.is_some() && ordering.format.class != Class::Bool;
+    let reading = if by_value { Reading::Values(ordering.format) } else { Reading::Pairs };
+    let Slices { rows, transposed, strategy } =
+        Slices::new(&gpu.tuning, &input, ordering.format, reading, output);
+    for first in (0..input.layout.count).step_by(rows) {
+        let (input, output) = (input.slice(first, rows), output.slice(first, rows));
+        let matrix = if transposed { gpu.with_adjacent_elements(input) } else { input };
+        let source = Source { matrix, indices: None };
+        let sort = |output: &Output| run(gpu, (source, reading), ordering, strategy, output);
+        if transposed { output.through_adjacent(gpu, sort) } else { sort(&output) }
+    }
+}
+
+fn run(
+    gpu: &Gpu,
+    (mut source, reading): (Source, Reading),
+    ordering: Ordering,
+    strategy: Strategy,
+    output: &Output,
+) {
+    let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
+    let segments = Segments::whole_rows(&layout);
+    match strategy {
+        Strategy::Rows(plan) => rows::sort(gpu, &source.matrix, ordering, plan, output),
+        Strategy::Parts(plan) => {
+            parts::sort(gpu, (&source, reading), &segments, ordering, plan, output)
         }
-    });
+        Strategy::Digits(plan) => {
+            let stages =
+                relay(gpu, plan.passes - 1, width, output.has_indices, layout, Some(output));
+            for (byte, target) in (0..).zip(stages.iter().chain([output])) {
+                digits::pass(gpu, &source, ordering, byte, plan, target);
+                source = Source::of_pairs(target);
+            }
+        }
+        Strategy::Partitions(plan) => {
+            let stages =
+                relay(gpu, plan.levels, width, reading.needs_indices(), layout, Some(output));
+            sort_buckets(gpu, (source, reading), segments, ordering, &plan, &stages, output);
+        }
+        Strategy::Windows(plan, each) => {
+            windows::sort(gpu, (&source, reading), ordering, (&plan, each), output)
+        }
+    }
 }
 
 /// Sorts each segment into the same columns of `output`, dropping those past its end.
-///
-/// A source with indices may be overwritten. One without must be longer than a tile.
 pub(super) fn sort_segments(
     gpu: &Gpu,
-    mut source: Source,
-    mut segments: Segments,
+    source: Source,
+    segments: Segments,
     ordering: Ordering,
     output: &Output,
 ) {
-    let Layout { count, len, .. } = source.matrix.layout;
-    let (width, key_width) = (source.matrix.buffer.width, source.matrix.buffer.key_width());
-    let plan = Partitioned::new(&gpu.tuning, &segments, key_width, source.indices.is_some());
+    let Matrix { buffer, layout } = source.matrix.clone();
+    let plan = Partitioned::new(&gpu.tuning, &segments, buffer.key_width());
     output.through_adjacent(gpu, |output| {
-        // Partitions alternate between two sets of buffers, and end on the one that is not the
-        // output.
-        let last = (plan.levels > 0).then(|| Output::pairs(gpu, width, count, len));
-        let other = (plan.levels > 1).then(|| {
-            let spare = |wanted: bool, buffer: &Buffer, width| match wanted
-                && buffer.len * buffer.width >= count * len * width
-            {
-                true => gpu.buffer(buffer.handle.clone(), width),
-                false => gpu.scratch(count * len, width),
-            };
-            let values = spare(output.has_values, &output.values, width);
-            let indices = spare(output.has_indices, &output.indices, 4);
-            Output::new(gpu, Some(values), Some(indices), Layout::dense(count, len))
-        });
-        for remaining in (0..plan.levels).rev() {
-            let target = if remaining % 2 == 0 { &last } else { &other };
-            let target = target.as_ref().expect("buffers for each level");
-            segments = partition::partition(gpu, &source, &segments, ordering, &plan, target);
-            source = Source::of_pairs(target);
-        }
-        buckets::sort(gpu, &source, &segments, ordering, plan.bucket_tile, output);
+        let stages = relay(gpu, plan.levels, buffer.width, true, layout, Some(output));
+        sort_buckets(gpu, (source, Reading::Pairs), segments, ordering, &plan, &stages, output);
     });
+}
+
+/// Partitions the segments into each of `stages` in turn, and sorts the last buckets.
+fn sort_buckets(
+    gpu: &Gpu,
+    (mut source, reading): (Source, Reading),
+    mut segments: Segments,
+    ordering: Ordering,
+    plan: &Partitioned,
+    stages: &[Output],
+    output: &Output,
+) {
+    for target in stages {
+        let classified = Classified::new(gpu, (&source, reading), &segments, ordering, plan);
+        (segments, source) =
+            (classified.scatter(&classified.table, target), Source::of_pairs(target));
+    }
+    parts::sort(
+        gpu,
+        (&source, reading),
+        &segments,
+        ordering,
+        PartPlan::single(plan.bucket_tile),
+        output,
+    );
+}
+
+/// Dense rows for each of `stages` passes to write. They alternate between two sets of buffers, and
+/// the set that is not written last borrows from an `output` that holds nothing yet.
+fn relay(
+    gpu: &Gpu,
+    stages: u32,
+    width: usize,
+    indexed: bool,
+    Layout { count, len, .. }: Layout,
+    output: Option<&Output>,
+) -> Vec<Output> {
+    let set = |lender: Option<&Output>| {
+        let buffer = |lent: Option<&Buffer>, width| match lent {
+            Some(lent) if lent.len * lent.width >= count * len * width => {
+                gpu.buffer(lent.handle.clone(), width)
+            }
+            _ => gpu.scratch(count * len, width),
+        };
+        let values =
+            buffer(lender.filter(|lender| lender.has_values).map(|lender| &lender.values), width);
+        let indices =
+            || buffer(lender.filter(|lender| lender.has_indices).map(|lender| &lender.indices), 4);
+        Output::new(gpu, Some(values), indexed.then(indices), Layout::dense(count, len))
+    };
+    let lenders = [None, output.filter(|output| output.layout.first == 0)];
+    let sets: Vec<_> = lenders.into_iter().take(stages as usize).map(set).collect();
+    (0..stages as usize).rev().map(|remaining| sets[remaining % 2].clone()).collect()
 }

@@ -1,27 +1,42 @@
-//! A bitonic network that sorts the rows of a tile of 32-bit words.
+//! Networks that sort the rows of a tile of 32-bit words.
 //!
-//! A unit that holds 2^b words can take b steps of a merge in registers, at one instruction for
+//! Words that spread well over their range are [binned](super::bins), and a few merges of
+//! neighbours finish them. A bitonic network takes all others.
+//!
+//! A unit that holds 2^b words can take b steps of its merge in registers, at one instruction for
 //! each word and step. In between, the words pass through shared memory to bring the next b bits of
-//! their position into the unit. The cost does not depend on the data.
+//! their position into the unit. That cost does not depend on the data.
 
 use cubecl::prelude::*;
 
+use super::bins::distribute;
 use super::shape::{BLOCK_UNITS, Extent, TileShape, padded};
 
+/// Up to this many merges, the bitonic network is as quick as binning.
+const UNBINNED_LEVELS: u32 = 8;
+
 /// Sorts each row. A unit passes the words of its consecutive slots, with padding all ones, and
-/// receives the sorted ones. They are also in `shared` afterwards, for every unit to read.
+/// receives the sorted ones. They are also in `shared` afterwards, for every unit to read. No other
+/// word exceeds `ceiling`.
 #[cube]
 pub fn sort_words(
     words: &mut Array<u32>,
     shared: &mut Shared<[u32]>,
+    ceiling: u32,
     extent: Extent,
+    most_rounds: u32,
     #[comptime] shape: TileShape,
 ) {
+    let mut rounds = 0u32;
+    if comptime!(!shape.staged) && most_rounds != 0 && extent.levels > UNBINNED_LEVELS {
+        rounds = distribute(words, shared, ceiling, extent, most_rounds, shape);
+    }
     let (bits, size_bits) = (comptime!(shape.item_bits()), comptime!(shape.size.ilog2()));
     let live = extent.is_live(shape);
     // A set bit `level` means that this unit's run of `2^level` slots descends. Neighbouring runs
     // differ, and the last run with elements ascends, so padding never moves.
-    let descending = ((UNIT_POS_X << bits) & extent.mask()) ^ (extent.len - 1);
+    let descending =
+        select(rounds == 0, ((UNIT_POS_X << bits) & extent.mask()) ^ (extent.len - 1), 0u32);
     if live {
         complement_if(words, descending >> bits, shape);
         #[unroll]
@@ -35,7 +50,7 @@ pub fn sort_words(
     }
 
     let groups = comptime!(size_bits.div_ceil(bits));
-    for level in comptime!(bits + 1)..extent.levels + 1 {
+    for level in comptime!(bits + 1)..select(rounds == 0, extent.levels + 1, 0u32) {
         if live {
             complement_if(words, (descending >> (level - 1)) ^ (descending >> level), shape);
             store(&*words, shared, 0u32, shape);
@@ -61,8 +76,51 @@ pub fn sort_words(
             }
         }
     }
+    if comptime!(!shape.staged) {
+        for round in range_stepped(1u32, rounds, 2u32) {
+            merge_across_units(words, shared, extent, shape);
+            if live && round + 1 < rounds {
+                odd_even_merge(words, comptime!(bits - 1), shape);
+            }
+        }
+    }
     store(&*words, shared, 0u32, shape);
     sync_cube();
+}
+
+/// Merges the upper half of each unit's words with the lower half of the next unit's.
+#[cube]
+fn merge_across_units(
+    words: &mut Array<u32>,
+    shared: &mut Shared<[u32]>,
+    extent: Extent,
+    #[comptime] shape: TileShape,
+) {
+    let first = first_place(0u32, shape);
+    let half = comptime!(shape.items as usize / 2);
+    #[unroll]
+    for item in 0..half {
+        shared[first + item] = words[item];
+    }
+    sync_cube();
+    if UNIT_POS_X + 1 < extent.loaders {
+        let next = first + comptime!(shape.padded(shape.items));
+        #[unroll]
+        for item in 0..half {
+            words[item] = shared[next + item];
+        }
+        odd_even_merge(words, comptime!(shape.item_bits() - 1), shape);
+        #[unroll]
+        for item in 0..half {
+            shared[next + item] = words[comptime!(half + item)];
+            words[comptime!(half + item)] = words[item];
+        }
+    }
+    sync_cube();
+    #[unroll]
+    for item in 0..half {
+        words[item] = shared[first + item];
+    }
 }
 
 /// The steps of merge `level` for position bits from `lowest` up, with those from `held` in the
@@ -110,7 +168,7 @@ pub fn load(
 }
 
 #[cube]
-fn store(
+pub fn store(
     words: &Array<u32>,
     shared: &mut Shared<[u32]>,
     #[comptime] held: u32,

@@ -5,15 +5,14 @@
 
 use cubecl::prelude::*;
 
-use super::Source;
 use super::plan::Partitioned;
 use super::segments::{Segment, SegmentList, Segments};
 use super::splitters::{self, CURSOR_PLANE, LEN_PLANE, START_PLANE, Splitters};
-use crate::gpu::context::{Gpu, launch};
-use crate::gpu::layout::Rows;
+use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::pop_lowest;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::Output;
+use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
 /// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte
@@ -27,63 +26,97 @@ pub fn shared_bytes(units: usize, key_width: usize) -> usize {
         + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
 }
 
-/// Returns the buckets, which are segments of `target`.
-pub(super) fn partition(
-    gpu: &Gpu,
-    source: &Source,
-    segments: &Segments,
-    ordering: Ordering,
-    plan: &Partitioned,
-    target: &Output,
-) -> Segments {
-    let buckets = splitters::choose(gpu, source, segments, ordering, plan);
-    let (values, layout) = (&source.matrix.buffer, source.matrix.layout);
-    let (units, indexed) = (plan.units as u32, source.indices.is_some());
-    let batch = plan.units * ITEMS as usize;
-    let batches = segments.expected_len.div_ceil(batch);
-    let row_batches = layout.len / batch + segments.per_row + 1;
-    let labels = gpu.scratch(layout.count * row_batches * plan.units, ITEMS as usize);
-    // A cube's splitters and counters are worth setting up for several batches.
-    let cubes = batches.min((gpu.tuning.partition_cubes).div_ceil(segments.count));
-    let work =
-        || WorkLaunch::new(segments.arg(gpu), cubes, row_batches, plan.fan_out as u32, units);
+/// Segments whose elements have been given their buckets.
+pub(super) struct Classified<'a> {
+    gpu: &'a Gpu,
+    source: &'a Source,
+    reading: Reading,
+    segments: &'a Segments,
+    plan: &'a Partitioned,
+    labels: Buffer,
+    /// The bucket table, with the length of each.
+    pub table: Buffer,
+}
 
-    launch!(
-        gpu,
-        segments.count * cubes,
-        units,
-        classify(
-            values.arg(),
-            source.indices().arg(),
-            layout.arg(),
-            work(),
-            buckets.keys.arg(),
-            buckets.table.arg(),
-            labels.arg(),
-            ordering.arg(),
-            indexed,
-            [values.word(), values.key()],
-        )
-    );
-    launch!(
-        gpu,
-        segments.count * cubes,
-        units,
-        scatter(
-            values.arg(),
-            source.indices().arg(),
-            layout.arg(),
-            work(),
-            buckets.table.arg(),
-            labels.arg(),
-            target.values.arg(),
-            target.indices.arg(),
-            indexed,
-            [values.word(), values.key()],
-        )
-    );
-    let bucket_len = segments.expected_len.div_ceil(plan.fan_out);
-    Segments::listed(buckets.table, &layout, segments.per_row * plan.fan_out, bucket_len)
+impl<'a> Classified<'a> {
+    pub fn new(
+        gpu: &'a Gpu,
+        (source, reading): (&'a Source, Reading),
+        segments: &'a Segments,
+        ordering: Ordering,
+        plan: &'a Partitioned,
+    ) -> Self {
+        let buckets = splitters::choose(gpu, (source, reading), segments, ordering, plan);
+        let batches = source.matrix.layout.count * row_batches(source, segments, plan);
+        let labels = gpu.scratch(batches * plan.units, ITEMS as usize);
+        let classified =
+            Self { gpu, source, reading, segments, plan, labels, table: buckets.table };
+        let ((cubes, work), values) = (classified.work(), &source.matrix.buffer);
+        launch!(
+            gpu,
+            cubes,
+            plan.units,
+            classify(
+                source.arg(reading),
+                work,
+                buckets.keys.arg(),
+                classified.table.arg(),
+                classified.labels.arg(),
+                ordering.arg(),
+                [values.word(), values.key()],
+            )
+        );
+        classified
+    }
+
+    /// Moves the buckets that have a length in `table`, and returns them as segments of `target`.
+    pub fn scatter(&self, table: &Buffer, target: &Output) -> Segments {
+        let Self { gpu, source, segments, plan, .. } = *self;
+        let ((cubes, work), values) = (self.work(), &source.matrix.buffer);
+        launch!(
+            gpu,
+            cubes,
+            plan.units,
+            scatter(
+                source.arg(self.reading),
+                work,
+                table.arg(),
+                self.labels.arg(),
+                target.values.arg(),
+                target.indices.arg(),
+                [values.word(), values.key()],
+            )
+        );
+        let bucket_len = segments.expected_len.div_ceil(plan.fan_out);
+        let mut buckets = Segments::listed(
+            table.clone(),
+            &target.layout,
+            segments.per_row * plan.fan_out,
+            bucket_len,
+        );
+        buckets.origin.clone_from(&segments.origin);
+        buckets
+    }
+
+    /// The cubes of a launch, and their shares.
+    fn work(&self) -> (usize, WorkLaunch) {
+        let Self { gpu, source, segments, plan, .. } = *self;
+        let batches = segments.expected_len.div_ceil(plan.units * ITEMS as usize);
+        // A cube's splitters and counters are worth setting up for several batches.
+        let cubes = batches.min(gpu.tuning.partition_cubes.div_ceil(segments.count));
+        let work = WorkLaunch::new(
+            segments.arg(gpu),
+            cubes,
+            row_batches(source, segments, plan),
+            plan.fan_out as u32,
+            plan.units as u32,
+        );
+        (segments.count * cubes, work)
+    }
+}
+
+fn row_batches(source: &Source, segments: &Segments, plan: &Partitioned) -> usize {
+    source.matrix.layout.len / (plan.units * ITEMS as usize) + segments.per_row + 1
 }
 
 /// How the batches of all segments are shared between cubes.
@@ -142,15 +175,12 @@ impl Work {
 
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn classify<E: Int, K: Int>(
-    values: &[E],
-    indices: &[u32],
-    rows: Rows,
+    reader: Reader<E>,
     work: Work,
     splitter_keys: &[K],
     table: &mut [Atomic<u32>],
     all_labels: &mut [Labels],
     keying: Keying,
-    #[comptime] indexed: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
@@ -168,7 +198,7 @@ fn classify<E: Int, K: Int>(
         work.fan_out,
         units,
     );
-    let base = rows.at(segment.row, segment.start);
+    let span = reader.span(segment.row, segment.start, segment.len);
 
     for batch in
         range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32)
@@ -178,7 +208,7 @@ fn classify<E: Int, K: Int>(
         #[unroll]
         for item in 0..ITEMS {
             let position = min(work.position(batch, item), segment.len - 1);
-            keys[item as usize] = keying.key::<K>(K::cast_from(values[base + rows.step(position)]));
+            keys[item as usize] = keying.key::<K>(reader.bits::<K>(span, position));
             nodes[item as usize] = 1u32;
         }
         for _ in 0..splitters.depth {
@@ -208,8 +238,7 @@ fn classify<E: Int, K: Int>(
             let item = pop_lowest(&mut tied);
             let (position, shift) =
                 (min(work.position(batch, item), segment.len - 1), 8 * (item % 4));
-            let index =
-                if indexed { indices[base + position as usize] } else { segment.start + position };
+            let index = reader.index(span, position);
             let first = (select(item < 4, low, high) >> shift) & 0xff;
             let advance = (splitters.bucket_by_index(first, index) - first) << shift;
             low += select(item < 4, advance, 0u32);
@@ -233,18 +262,53 @@ fn classify<E: Int, K: Int>(
     }
 }
 
+/// A unit's share of a batch.
+#[derive(CubeType)]
+struct Share<K: Int> {
+    labels: Labels,
+    bits: Array<K>,
+    indices: Array<u32>,
+}
+
+#[cube]
+impl<K: Int> Share<K> {
+    fn new() -> Share<K> {
+        let len = ITEMS as usize;
+        Share::<K> {
+            labels: Labels::new(0u32),
+            bits: Array::<K>::new(len),
+            indices: Array::<u32>::new(len),
+        }
+    }
+
+    fn load<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        span: Span,
+        work: &Work,
+        batch: u32,
+        #[comptime] with_indices: bool,
+    ) {
+        #[unroll]
+        for item in 0..ITEMS {
+            let position = min(work.position(batch, item), span.len - 1);
+            self.bits[item as usize] = reader.bits::<K>(span, position);
+            if with_indices {
+                self.indices[item as usize] = reader.index(span, position);
+            }
+        }
+    }
+}
+
 /// Groups a batch by bucket in shared memory, so that each bucket's share is written as one run.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn scatter<E: Int, K: Int>(
-    values: &[E],
-    indices: &[u32],
-    rows: Rows,
+    reader: Reader<E>,
     work: Work,
     table: &mut [Atomic<u32>],
     all_labels: &[Labels],
     target_values: &mut [E],
     target_indices: &mut [u32],
-    #[comptime] indexed: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
@@ -253,13 +317,19 @@ fn scatter<E: Int, K: Int>(
     if work.first_batch() >= work.batches(segment) {
         terminate!();
     }
-    let (base, target) = (rows.at(segment.row, segment.start), segment.row * rows.len as usize);
+    let span = reader.span(segment.row, segment.start, segment.len);
+    let target = segment.row * reader.rows.len as usize;
+    let stages_indices = comptime!(reader.indexed && reader.reading == Reading::Pairs);
+    let (batches, step) = (work.batches(segment), work.cubes_per_segment as u32);
+    let mut share = Share::<K>::new();
+    share.labels = all_labels[work.label_place(segment, work.first_batch())];
+    share.load::<E>(&reader, span, &work, work.first_batch(), stages_indices);
     let counts = Shared::<[Atomic<u32>]>::new_slice(comptime!(units as usize + 1));
     let mut shifts = Shared::<[u32]>::new_slice(comptime!(units as usize + 1));
     let mut staged_bits = Shared::<[K]>::new_slice(batch_len as usize);
     let mut staged_origins = Shared::<[u32]>::new_slice(batch_len as usize);
     let mut staged_indices =
-        Shared::<[u32]>::new_slice(comptime!(if indexed { batch_len as usize } else { 1 }));
+        Shared::<[u32]>::new_slice(comptime!(if stages_indices { batch_len as usize } else { 1 }));
 
     // Each unit looks after the bucket of its own number.
     let (unit, own) = (UNIT_POS_X as usize, work.first_bucket() + UNIT_POS_X as usize);
@@ -274,47 +344,48 @@ fn scatter<E: Int, K: Int>(
         table[START_PLANE * work.plane() + own].store(own_start);
     }
 
-    for batch in
-        range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32)
-    {
-        let labels = all_labels[work.label_place(segment, batch)];
-        let mut bits = Array::<K>::new(ITEMS as usize);
-        let mut index = Array::<u32>::new(ITEMS as usize);
+    for batch in range_stepped(work.first_batch(), batches, step) {
         #[unroll]
         for item in 0..ITEMS {
-            let at = base + rows.step(min(work.position(batch, item), segment.len - 1));
-            bits[item as usize] = K::cast_from(values[at]);
-            if indexed {
-                index[item as usize] = indices[at];
-            }
-        }
-        #[unroll]
-        for item in 0..ITEMS {
-            counts[work.bucket(segment, batch, labels, item) as usize].fetch_add(1u32);
+            counts[work.bucket(segment, batch, share.labels, item) as usize].fetch_add(1u32);
         }
         sync_cube();
 
-        let count = counts[unit].load();
+        let count = select(own_len == 0, 0u32, counts[unit].load());
         let mut reserved = 0u32;
         if count != 0 {
             reserved = table[CURSOR_PLANE * work.plane() + own].fetch_add(count);
         }
         let (staged_start, staged_len) = team_prefix(count, cube);
-        counts[unit].store(staged_start);
+        // Elements that stay behind get slots past the batch.
+        counts[unit].store(select(own_len == 0, batch_len, staged_start));
         if UNIT_POS_X == 0 {
-            counts[units as usize].store(staged_len);
+            counts[units as usize].store(batch_len);
         }
         sync_cube();
 
+        let mut slots = Array::<u32>::new(ITEMS as usize);
         #[unroll]
         for item in 0..ITEMS {
-            let bucket = work.bucket(segment, batch, labels, item);
-            let slot = counts[bucket as usize].fetch_add(1u32) as usize;
-            staged_bits[slot] = bits[item as usize];
-            staged_origins[slot] = (bucket << 16) | work.position(0u32, item);
-            if indexed {
-                staged_indices[slot] = index[item as usize];
+            slots[item as usize] =
+                counts[work.bucket(segment, batch, share.labels, item) as usize].fetch_add(1u32);
+        }
+        #[unroll]
+        for item in 0..ITEMS {
+            let slot = slots[item as usize] as usize;
+            if slot < batch_len as usize {
+                staged_bits[slot] = share.bits[item as usize];
+                staged_origins[slot] = (work.bucket(segment, batch, share.labels, item) << 16)
+                    | work.position(0u32, item);
+                if stages_indices {
+                    staged_indices[slot] = share.indices[item as usize];
+                }
             }
+        }
+        // The next batch arrives while this one leaves.
+        if batch + step < batches {
+            share.labels = all_labels[work.label_place(segment, batch + step)];
+            share.load::<E>(&reader, span, &work, batch + step, stages_indices);
         }
         shifts[unit] = own_start + reserved - staged_start;
         sync_cube();
@@ -324,16 +395,15 @@ fn scatter<E: Int, K: Int>(
         for item in 0..ITEMS {
             let slot = work.position(0u32, item);
             let origin = staged_origins[slot as usize];
-            let at = target + (shifts[(origin >> 16) as usize] + slot) as usize;
-            let bits = E::cast_from(staged_bits[slot as usize]);
-            let index = if indexed {
-                staged_indices[slot as usize]
-            } else {
-                segment.start + batch * batch_len + (origin & 0xffff)
-            };
+            let at = target + (shifts[min(origin >> 16, units) as usize] + slot) as usize;
+            let bits = staged_bits[slot as usize];
             if slot < staged_len {
-                target_values[at] = bits;
-                target_indices[at] = index;
+                target_values[at] = E::cast_from(bits);
+                if stages_indices {
+                    target_indices[at] = staged_indices[slot as usize];
+                } else if reader.keeps_index::<K>(bits) {
+                    target_indices[at] = reader.index(span, batch * batch_len + (origin & 0xffff));
+                }
             }
         }
         sync_cube();

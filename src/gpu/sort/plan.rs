@@ -1,10 +1,11 @@
-//! Chooses tile sizes and partition levels.
+//! Chooses how to sort, and the sizes of tiles and partitions.
 
-use super::partition;
 use super::segments::Segments;
 use super::shape::{BLOCK_UNITS, TileShape};
+use super::{digits, partition};
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::tuning::Tuning;
+use crate::order::{Class, Format};
 
 /// Longer columns are quicker to transpose there and back.
 const LARGEST_INTERLEAVED_TILE: u32 = 8192;
@@ -61,6 +62,128 @@ pub fn longest_tiled_row(tuning: &Tuning, key_width: usize) -> usize {
         as usize
 }
 
+/// How to sort rows of adjacent elements.
+#[derive(Clone, Copy, Debug)]
+pub enum Strategy {
+    Rows(RowPlan),
+    Parts(PartPlan),
+    Digits(DigitPlan),
+    Partitions(Partitioned),
+    /// Partitions of a single row, in less memory.
+    Windows(Partitioned, Windows),
+}
+
+impl Strategy {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        rows: &Layout,
+        format: Format,
+        key_width: usize,
+    ) -> Self {
+        if let Some(plan) = RowPlan::new(tuning, rows, rows, key_width) {
+            return Self::Rows(plan);
+        }
+        let elements = rows.count * rows.len;
+        let tiler = Tiler { tuning, elements, key_width, indexed: true, staged: false };
+        let parts = PartPlan::sampled(tiler.tile(tuning.part_tile.min(rows.len - 1)), rows.len);
+        let passes = if format.class == Class::Bool { 1 } else { format.bits / 8 };
+        let few_parts = parts.parts <= tuning.most_parts && passes > 1;
+        if few_parts
+            || (parts.parts * elements <= tuning.reread_elements && rows.len <= tuning.parted_row)
+        {
+            Self::Parts(parts)
+        } else if passes <= tuning.most_digits {
+            Self::Digits(DigitPlan::new(tiler, rows, passes))
+        } else {
+            Self::Partitions(Partitioned::new(tuning, &Segments::whole_rows(rows), key_width))
+        }
+    }
+}
+
+/// A cube for each of `parts` ranges of a segment, whose bounds come from `samples` samples.
+#[derive(Clone, Copy, Debug)]
+pub struct PartPlan {
+    pub tile: TileShape,
+    pub parts: usize,
+    pub samples: usize,
+}
+
+impl PartPlan {
+    pub fn single(tile: TileShape) -> Self {
+        Self { tile, parts: 1, samples: 0 }
+    }
+
+    /// The fewest parts of a row of `len` that seldom overflow the tile.
+    pub fn sampled(tile: TileShape, len: usize) -> Self {
+        /// Standard deviations of room in the tile.
+        const MARGIN: f64 = 3.0;
+        let size = tile.size as usize;
+        let most = size / 8;
+        let samples =
+            |parts: usize| (parts * 4 * LEAST_OVERSAMPLING).clamp(size / 4, size / 2).min(len);
+        let fits = |&parts: &usize| {
+            let deviation = ((parts - 1) as f64 / samples(parts) as f64).sqrt();
+            len as f64 * (1.0 + MARGIN * deviation) <= (parts * size) as f64
+        };
+        let parts = (len.div_ceil(size)..most).find(fits).unwrap_or(most);
+        Self { tile, parts, samples: samples(parts) }
+    }
+}
+
+/// A counting pass for each byte of the keys, with a cube for each stretch of a row.
+#[derive(Clone, Copy, Debug)]
+pub struct DigitPlan {
+    pub passes: u32,
+    pub tile: TileShape,
+    pub stretches: usize,
+    pub stretch_len: usize,
+}
+
+impl DigitPlan {
+    fn new(Tiler { tuning, key_width, .. }: Tiler, rows: &Layout, passes: u32) -> Self {
+        let shape = |size: usize| {
+            let items = (size / digits::DIGITS as usize).max(FEWEST_ITEMS) as u32;
+            TileShape { size: size as u32, items, indexed: true, staged: false }
+        };
+        let tile = shape(tuning.fitting(tuning.digit_tile, |size| {
+            shape(size).shared_bytes(key_width) + digits::SHARED_BYTES
+        }));
+        // Every cube reads the counts of all stretches of its row.
+        let wanted = tuning.most_stretches.min((8 * tuning.busy_cubes).div_ceil(rows.count));
+        let stretch_len = rows.len.div_ceil(wanted).next_multiple_of(tuning.digit_tile);
+        Self { passes, tile, stretches: rows.len.div_ceil(stretch_len), stretch_len }
+    }
+
+    /// The size of the counts, for each element.
+    pub fn table_bytes(self) -> f64 {
+        f64::from(4 * digits::DIGITS) / self.stretch_len as f64
+    }
+}
+
+/// The first buckets of a row that are sorted together, in `room` elements of scratch.
+#[derive(Clone, Copy, Debug)]
+pub struct Windows {
+    pub buckets: usize,
+    pub room: usize,
+}
+
+impl Windows {
+    /// The fewest windows that need at most `most_room`, or else those of one bucket.
+    pub fn new(tuning: &Tuning, plan: &Partitioned, len: usize, most_room: usize) -> Self {
+        let of = |windows: usize| {
+            let buckets = plan.fan_out.div_ceil(windows);
+            let share = buckets as f64 / plan.fan_out as f64;
+            let deviation = (share / f64::from(plan.sample_tile.size)).sqrt();
+            let room = (share + tuning.window_margin * deviation) * len as f64;
+            Self { buckets, room: (room as usize).clamp(1, len) }
+        };
+        (2..plan.fan_out)
+            .map(of)
+            .find(|windows| windows.room <= most_room)
+            .unwrap_or(of(plan.fan_out))
+    }
+}
+
 /// Whole rows in each tile.
 #[derive(Clone, Copy, Debug)]
 pub struct RowPlan {
@@ -102,12 +225,7 @@ pub struct Partitioned {
 }
 
 impl Partitioned {
-    pub(in crate::gpu) fn new(
-        tuning: &Tuning,
-        segments: &Segments,
-        key_width: usize,
-        indexed: bool,
-    ) -> Self {
+    pub(in crate::gpu) fn new(tuning: &Tuning, segments: &Segments, key_width: usize) -> Self {
         let len = segments.expected_len;
         let tiler = Tiler {
             tuning,
@@ -121,7 +239,7 @@ impl Partitioned {
             partition::shared_bytes(units, key_width)
         });
         let single = tiler.tile(len);
-        if indexed && len <= single.size as usize {
+        if len <= single.size as usize {
             return Self { levels: 0, fan_out: 1, sample_tile: single, bucket_tile: single, units };
         }
 

@@ -6,8 +6,8 @@
 use cubecl::prelude::*;
 
 use super::shape::{Extent, TileShape, padded};
+use super::squeeze::Squeeze;
 use super::tile::Tile;
-use super::window::Squeeze;
 use crate::gpu::primitives::bits::{bit_length, low_bits, pop_lowest};
 use crate::gpu::primitives::key::{Keying, precedes};
 use crate::gpu::primitives::team::Vote;

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use super::plan::RowPlan;
 use super::shape::{Extent, TileShape, padded};
-use super::tile::{Items, STORES, Tile};
+use super::tile::{Items, Patience, STORES, Tile, patience};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::{Matrix, Rows};
 use crate::gpu::primitives::bits::bit_length;
@@ -23,7 +23,7 @@ pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, plan: RowPlan,
             output.arg(),
             ordering.arg(),
             plan.levels,
-            gpu.tuning.repair_rounds,
+            patience(&gpu.tuning),
             plan.tile,
             output.types(&input.buffer),
         )
@@ -37,7 +37,7 @@ fn sort_rows<E: Int, K: Int, I: Int>(
     sink: &mut Sink<E, I>,
     keying: Keying,
     levels: u32,
-    repair_rounds: u32,
+    patience: Patience,
     #[comptime] shape: TileShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
@@ -57,7 +57,7 @@ fn sort_rows<E: Int, K: Int, I: Int>(
         let block = Block { first_row, last_row, row_bits, levels };
         let extent = Extent { len: rows.len, levels, loaders: comptime!(shape.units()).runtime() };
         block.stage::<E, K>(input, &rows, &mut tile, &mut items);
-        tile.sort(&items, &keying, extent, repair_rounds);
+        tile.sort(&items, &keying, extent, &patience);
         block.write::<E, K, I>(&tile, extent, sink);
     } else {
         let extent = Extent::single(rows.len, shape);
@@ -68,7 +68,7 @@ fn sort_rows<E: Int, K: Int, I: Int>(
                 items.bits[item as usize] = K::cast_from(input[rows.at(first_row, column)]);
             }
         }
-        tile.sort(&items, &keying, extent, repair_rounds);
+        tile.sort(&items, &keying, extent, &patience);
         let kept = sink.rows.len;
         tile.write::<E, I>(extent, sink, first_row, 0u32, kept);
     }

@@ -43,13 +43,20 @@ impl TileShape {
         (slot + (slot >> self.item_bits()) + if self.staged { slot >> 10 } else { 0 }) as usize
     }
 
+    /// The [bins](super::bins) that a unit looks after. An odd number spreads them over the banks.
+    /// Buckets are narrow ranges of keys, so they fill their bins more evenly than rows do.
+    pub fn bins(self) -> u32 {
+        self.items / if self.indexed && self.items > 8 { 4 } else { 2 } + 1
+    }
+
     /// The length of the arrays of elements.
     pub fn elements(self) -> usize {
         if self.staged { self.padded(self.size) } else { self.size as usize }
     }
 
     pub fn shared_bytes(self, key_width: usize) -> usize {
-        self.padded(self.size) * 4
+        let bins = if self.staged { 0 } else { (self.bins() + 2) * self.units() + 64 };
+        (self.padded(self.size) + bins as usize) * 4
             + self.elements() * (key_width + if self.indexed { 4 } else { 0 })
             + Teams::whole_cube(self.units()).collective_bytes(4 * key_width + 12)
     }

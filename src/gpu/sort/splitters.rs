@@ -4,22 +4,21 @@
 
 use cubecl::prelude::*;
 
-use super::Source;
 use super::plan::Partitioned;
 use super::segments::{SegmentList, Segments};
 use super::shape::{Extent, TileShape};
-use super::tile::{Items, Tile};
-use crate::gpu::context::{Buffer, Gpu, launch, seed};
-use crate::gpu::layout::Rows;
+use super::tile::{Items, Patience, Tile, patience};
+use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, sample_position};
 use crate::gpu::primitives::key::{Keying, Ordering, precedes};
+use crate::gpu::primitives::reader::{Reader, Reading, Source};
 
 /// The planes of a bucket table. The first two make it a table of [`Segments`].
 pub const LEN_PLANE: usize = 0;
 pub const START_PLANE: usize = 1;
 pub const CURSOR_PLANE: usize = 2;
 const INDEX_PLANE: usize = 3;
-const PLANES: usize = 4;
+pub const PLANES: usize = 4;
 
 /// For each bucket, the largest pair that it takes, and its zeroed counters.
 pub(super) struct Buckets {
@@ -29,7 +28,7 @@ pub(super) struct Buckets {
 
 pub(super) fn choose(
     gpu: &Gpu,
-    source: &Source,
+    (source, reading): (&Source, Reading),
     segments: &Segments,
     ordering: Ordering,
     plan: &Partitioned,
@@ -42,17 +41,13 @@ pub(super) fn choose(
         segments.count,
         plan.sample_tile.units(),
         choose_splitters(
-            values.arg(),
-            source.indices().arg(),
-            source.matrix.layout.arg(),
+            source.arg(reading),
             segments.arg(gpu),
             keys.arg(),
             table.arg(),
             ordering.arg(),
             plan.fan_out as u32,
-            seed(),
-            gpu.tuning.repair_rounds,
-            source.indices.is_some(),
+            patience(&gpu.tuning),
             plan.sample_tile,
             [values.word(), values.key()],
         )
@@ -62,17 +57,13 @@ pub(super) fn choose(
 
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn choose_splitters<E: Int, K: Int>(
-    values: &[E],
-    indices: &[u32],
-    rows: Rows,
+    reader: Reader<E>,
     segments: SegmentList,
     keys: &mut [K],
     table: &mut [u32],
     keying: Keying,
     fan_out: u32,
-    seed: u32,
-    repair_rounds: u32,
-    #[comptime] indexed: bool,
+    patience: Patience,
     #[comptime] shape: TileShape,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
@@ -94,15 +85,14 @@ fn choose_splitters<E: Int, K: Int>(
     let mut tile = Tile::<K>::new(shape);
     let mut items = Items::<K>::new(shape);
     let extent = Extent::single(samples.runtime(), shape);
+    let span = reader.span(segment.row, segment.start, segment.len);
     #[unroll]
     for item in 0..comptime!(shape.items) {
-        let column =
-            segment.start + sample_position(extent.column(item, shape), samples, segment.len, seed);
-        let at = rows.at(segment.row, column);
-        items.bits[item as usize] = K::cast_from(values[at]);
-        items.indices[item as usize] = if indexed { indices[at] } else { column };
+        let position = sample_position(extent.column(item, shape), samples, span.len, reader.seed);
+        items.bits[item as usize] = reader.bits::<K>(span, position);
+        items.indices[item as usize] = reader.index(span, position);
     }
-    tile.sort(&items, &keying, extent, repair_rounds);
+    tile.sort(&items, &keying, extent, &patience);
 
     for bucket in range_stepped(UNIT_POS_X, fan_out, units) {
         let (bits, index) = tile.get((bucket + 1) * samples / fan_out - 1, extent);

@@ -9,14 +9,26 @@ use cubecl::prelude::*;
 use super::network::{load, sort_words};
 use super::repair::{Runs, swap_neighbours};
 use super::shape::{Extent, TileShape, padded};
-use super::window::Extremes;
-use crate::gpu::primitives::bits::{NONE, anchor};
+use super::squeeze::Extremes;
+use crate::gpu::primitives::bits::{NONE, anchor, excess};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::Sink;
 use crate::gpu::primitives::team::Vote;
+use crate::gpu::tuning::Tuning;
 
 /// Stores that a unit prepares together.
 pub const STORES: u32 = 4;
+
+/// How long a tile tries each quick way before it pays for the sure one. See [`Tuning`].
+#[derive(CubeLaunch, CubeType)]
+pub struct Patience {
+    pub merge_rounds: u32,
+    repair_rounds: u32,
+}
+
+pub fn patience(tuning: &Tuning) -> PatienceLaunch {
+    PatienceLaunch::new(tuning.merge_rounds, tuning.repair_rounds)
+}
 
 /// The elements that a unit brings to a sort: those of [`Extent::column`], if it is a loader.
 /// Padding takes a copy of any element.
@@ -37,7 +49,7 @@ impl<K: Int> Items<K> {
 #[derive(CubeType)]
 pub struct Tile<K: Int> {
     pub bits: Shared<[K]>,
-    indices: Shared<[u32]>,
+    pub indices: Shared<[u32]>,
     /// After the sort, the low bits of a slot's word are the column of the element that belongs
     /// there.
     pub order: Shared<[u32]>,
@@ -101,7 +113,7 @@ impl<K: Int> Tile<K> {
     }
 
     /// Sorts every row. The whole cube must call it; it ends with a barrier.
-    pub fn sort(&mut self, items: &Items<K>, keying: &Keying, extent: Extent, repair_rounds: u32) {
+    pub fn sort(&mut self, items: &Items<K>, keying: &Keying, extent: Extent, patience: &Patience) {
         let shape = comptime!(self.shape);
         let mut vote = Vote::new();
         let loads = UNIT_POS_X < extent.loaders && extent.is_live(shape);
@@ -127,11 +139,18 @@ impl<K: Int> Tile<K> {
 
         let (window, mask, len) =
             (squeeze.window(0u32), extent.mask(), select(loads, extent.len, 0u32));
+        // Narrow keys go right above the columns, so that equal ones spread over the bins too.
+        let spare = if comptime!(shape.indexed || shape.staged) {
+            0u32.runtime()
+        } else {
+            excess(32 - extent.levels, squeeze.bits())
+        };
+        let mut ceiling = (squeeze.ceiling(&window) >> spare) | mask;
         let mut words = Array::<u32>::new(comptime!(shape.items as usize));
         #[unroll]
         for item in 0..comptime!(shape.items) {
             let column = extent.column(item, shape);
-            let mut code = squeeze.key_part(&window, keys[item as usize]);
+            let mut code = squeeze.key_part(&window, keys[item as usize]) >> spare;
             if comptime!(shape.indexed) {
                 code |= squeeze.index_part(&window, items.indices[item as usize]);
             }
@@ -141,7 +160,7 @@ impl<K: Int> Tile<K> {
         let mut runs = Runs::new(shape);
         let mut sorted_bits = 0u32;
         loop {
-            sort_words(&mut words, &mut self.order, extent, shape);
+            sort_words(&mut words, &mut self.order, ceiling, extent, patience.merge_rounds, shape);
             if sorted_bits == 0 {
                 sorted_bits = 32 - extent.levels;
                 if sorted_bits < squeeze.bits() {
@@ -154,11 +173,19 @@ impl<K: Int> Tile<K> {
             if sorted_bits >= squeeze.bits() {
                 break;
             }
-            if swap_neighbours::<K>(self, keying, extent, runs.joined, repair_rounds, &mut vote) {
+            if swap_neighbours::<K>(
+                self,
+                keying,
+                extent,
+                runs.joined,
+                patience.repair_rounds,
+                &mut vote,
+            ) {
                 break;
             }
             runs.encode::<K>(self, keying, extent, &squeeze, sorted_bits);
             load(&mut words, &self.order, 0u32, shape);
+            ceiling = (extent.len << (32 - extent.levels)) - 1;
         }
     }
 

@@ -25,6 +25,9 @@ pub struct Tuning {
     /// About the number of cubes that keep the device busy.
     pub busy_cubes: usize,
 
+    /// Rounds of merging that a tile spends on its fullest bin. Beyond them, the bitonic network is
+    /// quicker.
+    pub merge_rounds: u32,
     /// Rounds of neighbour swaps that a tile tries before it pays for another pass of the network.
     pub repair_rounds: u32,
     /// The largest tile that sorts whole rows.
@@ -34,6 +37,22 @@ pub struct Tuning {
     /// Slots that a unit holds in a tile of rows, and in that of a bucket, on a busy device.
     pub row_items: usize,
     pub bucket_items: usize,
+    /// The tile that sorts a part of a row.
+    pub part_tile: usize,
+    /// Each part reads its whole row, which pays for this many parts, or for more if they read only
+    /// so many elements in all and from rows only so long.
+    pub most_parts: usize,
+    pub reread_elements: usize,
+    pub parted_row: usize,
+    /// Keys of up to this many bytes are sorted by their digits.
+    pub most_digits: u32,
+    /// The tile of a counting pass, and the most cubes that it gives a row.
+    pub digit_tile: usize,
+    pub most_stretches: usize,
+    /// Up to this many elements, strided access costs less than the launches that transpose them.
+    pub strided_elements: usize,
+    /// Standard deviations of room in a window. At 7, under 1 window in 10^9 overflows.
+    pub window_margin: f64,
     /// The tile that sorts the buckets of a long row.
     pub bucket_tile: usize,
     /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
@@ -86,7 +105,17 @@ impl Default for Tuning {
             bindings: 66,
             wide_addresses: false,
             busy_cubes: 1024,
+            merge_rounds: 12,
             repair_rounds: 8,
+            part_tile: 8192,
+            most_parts: 6,
+            reread_elements: 1 << 24,
+            parted_row: 1 << 18,
+            most_digits: 2,
+            digit_tile: 4096,
+            most_stretches: 396,
+            strided_elements: 1 << 19,
+            window_margin: 7.0,
             row_tile: 16384,
             staged_tile: 4096,
             row_items: 32,

@@ -1,5 +1,7 @@
 //! Every GPU strategy and fallback, forced at small sizes and run on every pattern.
 
+mod single_outputs;
+
 use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::Order;
@@ -11,7 +13,7 @@ use crate::pick::{Case, FAMILIES, Family, first};
 
 pub fn tests() -> Tests {
     let usual = Tuning::default();
-    let small_tiles = Tuning { row_tile: 1024, ..usual };
+    let small_tiles = partitioning();
     let small_teams = Tuning { team_units: 16, team_items: 8, reread_row: 256, ..small_tiles };
     let filtering = Tuning { filtered_elements: 0, team_units: 64, team_items: 8, ..small_tiles };
     let strategies = [
@@ -19,6 +21,15 @@ pub fn tests() -> Tests {
         ("busy_tile", Family::Sort, 2, 1500, Tuning { busy_cubes: 1, repair_rounds: 1, ..usual }),
         ("tile_without_swaps", Family::Sort, 3, 1000, Tuning { repair_rounds: 0, ..usual }),
         ("short_rows_without_swaps", Family::Sort, 100, 13, Tuning { repair_rounds: 0, ..usual }),
+        ("tile_without_bins", Family::Sort, 2, 3000, Tuning { merge_rounds: 0, ..usual }),
+        ("parts", Family::Sort, 2, 9000, Tuning { row_tile: 1024, ..usual }),
+        (
+            "digits",
+            Family::Sort,
+            2,
+            9000,
+            Tuning { most_digits: 8, most_stretches: 2, ..small_tiles },
+        ),
         ("one_partition", Family::Sort, 2, 9000, small_tiles),
         ("three_partitions", Family::Sort, 2, 9000, Tuning { fan_out: 3, ..small_tiles }),
         (
@@ -49,9 +60,12 @@ pub fn tests() -> Tests {
         long_rows,
     );
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
+    tests.extend(single_outputs::tests());
     tests.extend([
         Test::new("long_rows_bool", |device| long_rows(device, bool_dtype(device))).tuned(long),
         Test::new("long_columns", long_columns).tuned(long),
+        Test::new("strided_columns", long_columns)
+            .tuned(Tuning { strided_elements: usize::MAX, ..long }),
         Test::new("k_around_thresholds", k_around_thresholds).tuned(usual),
         Test::new("webgpu_limits", every_regime).tuned(webgpu_limits()),
         Test::new("two_grid_axes", every_regime)
@@ -61,6 +75,17 @@ pub fn tests() -> Tests {
         Test::new("busy_device", busy_device).tuned(Tuning { busy_cubes: 1, ..usual }),
     ]);
     tests
+}
+
+/// Sends rows of a few thousand down the sort's paths for long ones.
+pub fn partitioning() -> Tuning {
+    Tuning {
+        row_tile: 1024,
+        most_parts: 0,
+        reread_elements: 0,
+        strided_elements: 0,
+        ..Tuning::default()
+    }
 }
 
 /// Tests for each strategy's name, family, row count, row length and forcing tuning.

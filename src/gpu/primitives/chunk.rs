@@ -2,9 +2,9 @@
 
 use cubecl::prelude::*;
 
-use super::job::{Reader, Span};
 use crate::gpu::primitives::bits::{NONE, all_ones, excess, low_bits, pop_lowest};
 use crate::gpu::primitives::key::Keying;
+use crate::gpu::primitives::reader::{Reader, Reading, Span};
 
 /// Item `i` is the element at position `first + i * spacing` of a span.
 #[derive(CubeType)]
@@ -39,7 +39,7 @@ impl<K: Int> Chunk<K> {
     }
 
     /// Loads `member`'s share of chunk `number`, unless it is here already. Tells whether it did.
-    pub(super) fn load<E: Int>(
+    pub(in crate::gpu) fn load<E: Int>(
         &mut self,
         reader: &Reader<E>,
         keying: &Keying,
@@ -53,7 +53,9 @@ impl<K: Int> Chunk<K> {
         if is_new {
             self.first = first;
             self.present = self.ahead_of(span.len);
-            if comptime!(!reader.sampled) && self.present == comptime!(u32::MAX >> (32 - items)) {
+            if comptime!(reader.reading != Reading::Sample)
+                && self.present == comptime!(u32::MAX >> (32 - items))
+            {
                 #[unroll]
                 for item in 0..items {
                     let bits = reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
@@ -91,9 +93,15 @@ impl<K: Int> Chunk<K> {
     }
 
     /// The items whose pair precedes `(key, index)`.
-    pub(super) fn before<E: Int>(&self, reader: &Reader<E>, span: Span, key: K, index: u32) -> u32 {
+    pub(in crate::gpu) fn before<E: Int>(
+        &self,
+        reader: &Reader<E>,
+        span: Span,
+        key: K,
+        index: u32,
+    ) -> u32 {
         // Most chunks lie on one side of the index, and then one comparison with the key decides.
-        let in_order = comptime!(!reader.indexed && !reader.sampled);
+        let in_order = comptime!(!reader.indexed && reader.reading != Reading::Sample);
         let early = if in_order {
             self.ahead_of(excess(index, span.start))
         } else {

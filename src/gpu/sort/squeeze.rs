@@ -3,9 +3,10 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess};
+use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess, low_bits};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::team::{Teams, team_min};
+use crate::order::Class;
 
 /// The extremes of the pairs that one unit has seen.
 #[derive(CubeType)]
@@ -14,6 +15,8 @@ pub struct Extremes<K: Int> {
     greatest_key: K,
     /// For floats, the smallest magnitude that is not zero, less one.
     gap: K,
+    /// Ends in as many zeros as the differences between all keys do.
+    grain: K,
     least_index: u32,
     greatest_index: u32,
 }
@@ -25,6 +28,7 @@ impl<K: Int> Extremes<K> {
             least_key: all_ones::<K>(),
             greatest_key: K::new(0),
             gap: all_ones::<K>(),
+            grain: K::new(0),
             least_index: NONE,
             greatest_index: 0u32,
         }
@@ -33,6 +37,8 @@ impl<K: Int> Extremes<K> {
     pub fn see_key(&mut self, keying: &Keying, bits: K, key: K) {
         self.least_key = min(self.least_key, key);
         self.greatest_key = max(self.greatest_key, key);
+        let is_integer = comptime!(matches!(keying.format.class, Class::Signed | Class::Unsigned));
+        self.grain |= if is_integer { bits } else { key };
         if comptime!(keying.format.nan_key().is_some()) {
             self.gap = min(self.gap, keying.magnitude::<K>(bits) - K::new(1));
         }
@@ -51,27 +57,35 @@ impl<K: Int> Extremes<K> {
         #[comptime] indexed: bool,
     ) -> Squeeze<K> {
         let cube = comptime!(Teams::whole_cube(units));
-        let mut keys = Vector::<K, Const<4>>::new(self.gap);
-        keys.insert(0usize, self.least_key);
-        keys.insert(1usize, !self.greatest_key);
-        let keys = team_min::<K, Const<4>>(keys, cube);
-
         let zero = constant::<K>(comptime!(keying.format.sign()));
         let infinity = comptime!(keying.format.infinity());
-        // One binade stays open, or zeros would share their leading bits with the smallest others.
         let binade = constant::<K>(comptime!(infinity & infinity.wrapping_neg()));
-        let gap = max(min(keys.extract(2usize), constant::<K>(infinity)), binade) - binade;
+        let mut keys =
+            Vector::<K, Const<4>>::new(K::cast_from((self.grain | binade).trailing_zeros()));
+        keys.insert(0usize, self.least_key);
+        keys.insert(1usize, !self.greatest_key);
+        keys.insert(2usize, self.gap);
+        let keys = team_min::<K, Const<4>>(keys, cube);
+
+        // One binade stays open, or zeros would share their leading bits with the smallest others.
+        let smallest =
+            min(keys.extract(2usize), constant::<K>(comptime!(infinity.saturating_sub(1))))
+                + K::new(1);
+        let gap = max(smallest, binade) - binade;
         let mut squeeze = Squeeze::<K> {
             gap_start: zero - gap,
             gap_end: zero + gap,
             key_base: K::new(0),
+            greatest_key: !keys.extract(1usize),
             key_bits: 0u32,
+            zero_bits: u32::cast_from(keys.extract(3usize)),
             index_base: 0u32,
             index_bits: 0u32,
             has_gap: comptime!(infinity != 0),
         };
         squeeze.key_base = squeeze.key(keys.extract(0usize));
-        squeeze.key_bits = bit_length::<K>(squeeze.key(!keys.extract(1usize)));
+        squeeze.key_bits =
+            excess(bit_length::<K>(squeeze.key(squeeze.greatest_key)), squeeze.zero_bits);
         if indexed {
             let mut indices = Vector::<u32, Const<2>>::new(self.least_index);
             indices.insert(1usize, !self.greatest_index);
@@ -91,7 +105,10 @@ pub struct Squeeze<K: Int> {
     gap_start: K,
     gap_end: K,
     key_base: K,
+    greatest_key: K,
     key_bits: u32,
+    /// Bits below the `key_bits`, which are zero in every squeezed key.
+    zero_bits: u32,
     index_base: u32,
     index_bits: u32,
     #[cube(comptime)]
@@ -121,7 +138,11 @@ impl<K: Int> Squeeze<K> {
             key_factor: select(
                 key_left == 0,
                 K::new(0),
-                K::new(1) << K::cast_from(comptime!(width as u32) - max(key_left, 1u32)),
+                K::new(1)
+                    << K::cast_from(
+                        comptime!(width as u32)
+                            - min(max(key_left, 1u32) + self.zero_bits, comptime!(width as u32)),
+                    ),
             ),
             index_factor: select(
                 index_left == 0 || key_left >= 32,
@@ -137,6 +158,11 @@ impl<K: Int> Squeeze<K> {
         u32::cast_from(
             (self.key(key) * window.key_factor) >> constant::<K>(comptime!(width as u64 - 32)),
         )
+    }
+
+    /// No pair's first window exceeds this.
+    pub fn ceiling(&self, first: &Window<K>) -> u32 {
+        self.key_part(first, self.greatest_key) | low_bits(excess(32u32, self.key_bits))
     }
 
     pub fn index_part(&self, window: &Window<K>, index: u32) -> u32 {

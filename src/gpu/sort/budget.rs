@@ -1,0 +1,94 @@
+//! Keeps a sort's scratch memory under 1.5 times its outputs, by taking a few rows at a time.
+
+use super::plan::{Partitioned, Strategy, Windows};
+use super::segments::Segments;
+use crate::gpu::layout::{Layout, Matrix};
+use crate::gpu::primitives::output::Output;
+use crate::gpu::primitives::reader::Reading;
+use crate::gpu::tuning::Tuning;
+use crate::order::Format;
+
+/// A little under the promise, which leaves room for the tables.
+const BUDGET: f64 = 1.45;
+/// Bytes that a partition needs for each element's bucket number, rounding included.
+const LABEL: f64 = 1.1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slices {
+    /// Rows in each slice but the last.
+    pub rows: usize,
+    /// Whether strided rows are copied to dense ones and back.
+    pub transposed: bool,
+    pub strategy: Strategy,
+}
+
+impl Slices {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        input: &Matrix,
+        format: Format,
+        reading: Reading,
+        output: &Output,
+    ) -> Self {
+        let (Layout { count, len, .. }, key_width) = (input.layout, input.buffer.key_width());
+        // All sizes are bytes for each element.
+        let bytes = |wanted: bool, width: usize| if wanted { width as f64 } else { 0.0 };
+        let (value, index) =
+            (bytes(true, input.buffer.width), bytes(output.has_indices, output.indices.width));
+        let outputs = bytes(output.has_values, input.buffer.width) + index;
+        let copies = bytes(input.layout.stride > 1, 1) * value
+            + bytes(output.layout.stride > 1, 1) * outputs;
+        let relay = |stages: u32, indexed: bool, borrows: bool| {
+            let lent =
+                bytes(output.has_values, input.buffer.width) + bytes(indexed && index >= 4.0, 4);
+            f64::from(stages.min(2)) * (value + bytes(indexed, 4))
+                - if borrows && stages > 1 { lent } else { 0.0 }
+        };
+        let scratch = |strategy, borrows| match strategy {
+            Strategy::Digits(plan) => {
+                relay(plan.passes - 1, output.has_indices, borrows) + plan.table_bytes()
+            }
+            Strategy::Partitions(plan) => {
+                relay(plan.levels, reading.needs_indices(), borrows) + LABEL
+            }
+            _ => 0.0,
+        };
+        let budget = BUDGET * outputs * count as f64;
+
+        let fitting = |transposed: bool| {
+            let mut rows = count;
+            while rows > 0 {
+                let strategy = Strategy::new(tuning, &Layout::dense(rows, len), format, key_width);
+                let each = scratch(strategy, rows == count) + bytes(transposed, 1) * copies;
+                if each * rows as f64 <= budget {
+                    return Some(Self {
+                        rows: count.div_ceil(count.div_ceil(rows)),
+                        transposed,
+                        strategy,
+                    });
+                }
+                rows = ((budget / each) as usize).min(rows - 1);
+            }
+            None
+        };
+        let worth_copying = copies > 0.0 && count * len > tuning.strided_elements;
+        worth_copying.then(|| fitting(true)).flatten().or_else(|| fitting(false)).unwrap_or_else(
+            || {
+                let plan = Partitioned::new(
+                    tuning,
+                    &Segments::whole_rows(&Layout::dense(1, len)),
+                    key_width,
+                );
+                let each = relay(plan.levels, reading.needs_indices(), false)
+                    + bytes(plan.levels > 1, 1) * LABEL;
+                let windows = Windows::new(
+                    tuning,
+                    &plan,
+                    len,
+                    ((budget - LABEL) / each * len as f64) as usize,
+                );
+                Self { rows: 1, transposed: false, strategy: Strategy::Windows(plan, windows) }
+            },
+        )
+    }
+}
