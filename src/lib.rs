@@ -14,6 +14,7 @@ mod gpu;
 mod mass;
 mod op;
 mod order;
+pub mod reducer;
 #[cfg(feature = "ndarray")]
 mod reference;
 mod tensor;
@@ -22,12 +23,12 @@ mod tensor;
 pub mod testing;
 
 pub use error::Error;
-pub use op::IdOrder;
+pub use op::{IdOrder, Side};
 pub use order::Order;
 pub use tensor::*;
 
-/// Every method and type of the crate.
+/// Every method and type of the crate, but for those that [`reducer`] has for writing reductions.
 pub mod prelude {
     pub use crate::tensor::*;
-    pub use crate::{Error, IdOrder, Order};
+    pub use crate::{Error, IdOrder, Order, Side};
 }

@@ -10,7 +10,7 @@ use burn_autodiff::{Autodiff, grads::Gradients};
 use super::gradient::Gradient;
 use super::operands::Operand;
 use super::{ExtraOps, Operands};
-use crate::op::{Keep, Op, Spec};
+use crate::op::{Keep, Op, Reduction, Spec};
 use crate::order::Format;
 
 impl<B: ExtraOps, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
@@ -18,17 +18,14 @@ impl<B: ExtraOps, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
         let parents: Vec<_> = inputs.0.iter().filter_map(Operand::float).cloned().collect();
         let tracked = parents.iter().any(|parent| parent.is_tracked());
         let wanted = specs.len();
-        if let Op::Pick { dim, keep: keep @ Keep::Values, .. } = &mut op
-            && tracked
-        {
-            // The gradient follows the indices, asked for or not.
-            *keep = Keep::Both;
-            let dtype = index_dtype::<B>(&parents[0].device(), parents[0].shape()[*dim]);
-            specs.push(Spec::new(specs[0].shape.clone(), dtype));
+        if tracked {
+            prepare::<B>(&mut op, &mut specs, parents[0].primitive());
         }
 
         // Holding no parent lets the backend reuse an untracked input's buffer.
         let parents = if tracked { parents } else { Vec::new() };
+        let ints = inputs.0.iter().filter_map(Operand::int).filter(|_| tracked);
+        let ints: Vec<_> = ints.cloned().collect();
         let inputs = inputs.0.into_iter().map(|input| match input {
             Operand::Float(tensor) => Operand::Float(tensor.into_primitive()),
             Operand::Int(tensor) => Operand::Int(tensor),
@@ -38,15 +35,16 @@ impl<B: ExtraOps, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
 
         let primitives: Vec<_> = parents.iter().map(|parent| parent.primitive()).collect();
         let mut gradients = match tracked {
-            true => Gradient::of(&op, &primitives, &outputs),
+            true => Gradient::of(&op, &primitives, &ints, &outputs),
             false => Vec::new(),
         };
         gradients.resize_with(wanted, || None);
         let outputs = outputs.0.into_iter().zip(gradients).map(|output| match output {
             (Operand::Float(tensor), Some(gradient)) => Operand::Float(match parents.as_slice() {
                 [a] => track::<B, C, _>([a], gradient, tensor),
+                [a, b] => track::<B, C, _>([a, b], gradient, tensor),
                 [a, b, c] => track::<B, C, _>([a, b, c], gradient, tensor),
-                _ => unreachable!("ops have one float input or three"),
+                _ => unreachable!("ops have up to three float inputs"),
             }),
             (Operand::Float(tensor), None) => Operand::Float(Self::from_inner(tensor)),
             (Operand::Int(tensor), _) => Operand::Int(tensor),
@@ -54,6 +52,30 @@ impl<B: ExtraOps, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
         });
         Operands(outputs.collect())
     }
+}
+
+/// Adds the outputs that the gradient of `op` on `x` follows, whether they were asked for or not.
+fn prepare<B: ExtraOps>(op: &mut Op, specs: &mut Vec<Spec>, x: &FloatTensor<B>) {
+    let (dim, count) = match op {
+        Op::Pick { dim, keep: keep @ Keep::Values, .. } => {
+            *keep = Keep::Both;
+            (*dim, 1)
+        }
+        Op::Reduce { dim, reduction: Reduction::Extremes { indices: indices @ false } } => {
+            *indices = true;
+            (*dim, 2)
+        }
+        Op::Reduce { reduction: Reduction::Custom(_), .. } => {
+            return assert!(
+                !specs.iter().any(|spec| spec.dtype.is_float()),
+                "reduce_with: a reducer has no gradient, so detach the tracked tensor of shape {:?} first",
+                x.shape().as_slice()
+            );
+        }
+        _ => return,
+    };
+    let indices = Spec::new(specs[0].shape.clone(), index_dtype::<B>(&x.device(), x.shape()[dim]));
+    specs.extend(std::iter::repeat_n(indices, count));
 }
 
 /// The device's int dtype, unless it is too narrow for indices that the caller never sees.

@@ -14,6 +14,8 @@ mod gradient;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod operands;
+#[cfg(feature = "autodiff")]
+mod solve_gradient;
 
 use burn::backend::{Backend, DispatchDevice, backend_extension};
 

@@ -19,6 +19,13 @@ impl<B: BackendTypes> Operand<B> {
             _ => None,
         }
     }
+
+    pub fn int(&self) -> Option<&B::IntTensorPrimitive> {
+        match self {
+            Self::Int(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
 }
 
 /// The inputs or the outputs of an op.

@@ -10,11 +10,12 @@ use crate::op::Spec;
 use crate::order::Format;
 
 pub(super) fn permutation(pivots: Input, spec: &Spec) -> [Bytes; 2] {
-    let (permutations, status) = apply_pivots(pivots, spec.shape[spec.shape.rank() - 1]);
-    [index_bytes(permutations, spec.dtype), status]
+    let (permutations, fault) = apply_pivots(pivots, spec.shape[spec.shape.rank() - 1]);
+    [index_bytes(permutations, spec.dtype), status([], fault)]
 }
 
-fn apply_pivots(pivots: Input, rows: usize) -> (Vec<u32>, Bytes) {
+/// The permutations, and the position of the first bad pivot, which swaps nothing.
+pub(super) fn apply_pivots(pivots: Input, rows: usize) -> (Vec<u32>, Option<usize>) {
     let (&count, batch) = pivots.shape.split_last().expect("tensors have a dim");
     let pivots = naturals(pivots, batch.len());
     let valid = |pivot: u64| (1..=rows as u64).contains(&pivot);
@@ -26,7 +27,7 @@ fn apply_pivots(pivots: Input, rows: usize) -> (Vec<u32>, Bytes) {
             }
         }
     });
-    (permutations, status([], pivots.iter().position(|&pivot| !valid(pivot))))
+    (permutations, pivots.iter().position(|&pivot| !valid(pivot)))
 }
 
 pub(super) fn lu_unpack<W: Word>(lu: Input, pivots: Input) -> [Bytes; 4] {
@@ -36,7 +37,7 @@ pub(super) fn lu_unpack<W: Word>(lu: Input, pivots: Input) -> [Bytes; 4] {
     let one = W::wrap(Format::of(lu.dtype).float_one());
     let lu = Rows::<W>::innermost(lu);
 
-    let (permutations, status) = apply_pivots(pivots, m);
+    let (permutations, fault) = apply_pivots(pivots, m);
     let mut p = vec![W::zeroed(); batch * m * m];
     for (at, &row) in permutations.iter().enumerate() {
         p[(at / m * m + row as usize) * m + at % m] = one;
@@ -52,5 +53,5 @@ pub(super) fn lu_unpack<W: Word>(lu: Input, pivots: Input) -> [Bytes; 4] {
         let (matrix, row) = (row / k, row % k);
         output[row..].copy_from_slice(&lu.get(matrix * m + row)[row..]);
     });
-    [Bytes::from_elems(p), Bytes::from_elems(l), Bytes::from_elems(u), status]
+    [Bytes::from_elems(p), Bytes::from_elems(l), Bytes::from_elems(u), status([], fault)]
 }

@@ -7,13 +7,18 @@ mod lu;
 mod parallel;
 mod pick;
 mod rank;
+mod reduce;
+mod scan;
+mod search;
+mod solve;
 mod top_p;
 mod view;
 mod word;
 
 use burn::tensor::{Bytes, DType};
 
-use crate::op::{NO_FAULT, Op, Spec};
+use crate::op::{NO_FAULT, Op, Rule, Spec};
+use crate::reducer::stock::Extreme;
 use word::with_word;
 
 /// A tensor's storage and layout. Offsets and strides count elements.
@@ -29,6 +34,14 @@ pub(crate) struct Input<'a> {
 pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     let first = inputs[0];
     match *op {
+        Op::Pick { dim, rule: Rule::First { k: 1, order, .. }, keep } if inputs.len() == 1 => {
+            reduce::reduce(
+                first,
+                dim,
+                &Extreme(order).program(keep.values(), keep.indices()),
+                specs,
+            )
+        }
         Op::Pick { dim, rule, keep } => {
             with_word!(first.dtype, pick::pick(inputs, dim, rule, keep, specs))
         }
@@ -42,6 +55,14 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::Addr { beta, alpha } => vec![addr::addr([first, inputs[1], inputs[2]], beta, alpha)],
         Op::Permutation => lu::permutation(first, &specs[0]).into(),
         Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
+        Op::Linalg(op) => solve::run(op, specs, inputs),
+        Op::Reduce { dim, ref reduction } => {
+            reduce::reduce(first, dim, &reduction.program(), specs)
+        }
+        Op::Scan { dim, scan } => vec![scan::scan(first, dim, scan)],
+        Op::Search(side) => {
+            vec![with_word!(first.dtype, search::search(first, inputs[1], side, &specs[0]))]
+        }
         Op::Count(ref op) => count::run(op, specs, inputs),
         Op::Truncate => unreachable!("a view, which the backend makes"),
     }

@@ -45,7 +45,35 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
         }
     }
 
-    fn start(&self, mut row: usize) -> isize {
+    /// The distance between a row's elements.
+    pub fn stride(&self) -> isize {
+        self.input.strides[self.dim]
+    }
+
+    /// The `len` stored elements from `start` on.
+    pub fn stored(&self, start: isize, len: usize) -> &'a [T] {
+        &self.data[start as usize..][..len]
+    }
+
+    /// All elements, dense and in order, for rows along the last dim.
+    pub fn to_vec(&self) -> Vec<T> {
+        build_rows(self.count, self.len, |row, output| output.copy_from_slice(&self.get(row)))
+    }
+
+    /// [`Self::to_vec`], without a copy if the elements already lie so.
+    pub fn dense(&self) -> Cow<'a, [T]> {
+        let mut len = 1;
+        for (&size, &stride) in self.input.shape.iter().zip(self.input.strides).rev() {
+            if size == 0 || (size > 1 && stride != len as isize) {
+                return Cow::Owned(self.to_vec());
+            }
+            len *= size;
+        }
+        Cow::Borrowed(self.stored(self.input.offset as isize, len))
+    }
+
+    /// Where a row's first element is stored.
+    pub fn start(&self, mut row: usize) -> isize {
         let mut start = self.input.offset as isize;
         for axis in (0..self.input.shape.len()).rev().filter(|&axis| axis != self.dim) {
             start += (row % self.input.shape[axis]) as isize * self.input.strides[axis];

@@ -1,21 +1,26 @@
 //! The CubeCL kernels, written once for every runtime.
 //!
-//! No kernel uses plane ops or waits for another cube, so all run on any WebGPU device. Cubes have
-//! one dimension, and kernels use `UNIT_POS_X`, whose range the compilers know and that of
+//! Every op has a path that uses no plane ops and waits for no other cube, so all run on any WebGPU
+//! device. Cubes have one dimension, and kernels use `UNIT_POS_X`, whose range the compilers know and that of
 //! `UNIT_POS` they do not.
 
 // A `#[cube]` variable needs a value before the branch or loop that sets it.
 #![allow(unused_assignments)]
 
+mod capabilities;
 mod context;
 mod copy;
 mod count;
+mod crew;
 mod layout;
 mod lerp;
 mod linalg;
 mod narrow;
 mod pick;
 mod primitives;
+mod reduce;
+mod scan;
+mod search;
 mod select;
 mod sort;
 pub(crate) mod tuning;
@@ -23,7 +28,8 @@ pub(crate) mod tuning;
 use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
 
-use crate::op::{Op, Spec};
+use crate::op::{Op, Rule, Spec};
+use crate::reducer::stock::Extreme;
 #[cfg(feature = "testing")]
 pub(crate) use context::ALLOCATED;
 use context::Gpu;
@@ -35,6 +41,10 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
     }
     let mut inputs: Vec<_> = inputs.into_iter().map(untile).collect();
     match *op {
+        Op::Pick { dim, rule: Rule::First { k: 1, order, .. }, keep } if inputs.len() == 1 => {
+            let program = Extreme(order).program(keep.values(), keep.indices());
+            reduce::reduce(&gpu, inputs.remove(0), dim, &program, specs)
+        }
         Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs, dim, rule, keep, specs),
         Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
         Op::TopP { dim, spare_share } => {
@@ -44,6 +54,12 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),
+        Op::Linalg(op) => linalg::run(&gpu, op, inputs, specs),
+        Op::Reduce { dim, ref reduction } => {
+            reduce::reduce(&gpu, inputs.remove(0), dim, &reduction.program(), specs)
+        }
+        Op::Scan { dim, scan } => vec![scan::scan(&gpu, inputs.remove(0), dim, scan, &specs[0])],
+        Op::Search(side) => vec![search::search(&gpu, take(inputs), side, &specs[0])],
         Op::Count(ref op) => count::run(&gpu, op, inputs, specs),
         Op::Truncate => vec![gpu.view(&inputs[0].handle, 0, &specs[0])],
     }

@@ -4,11 +4,13 @@
 //! outputs made from those specs, so fusion's view of an op cannot differ from what runs.
 
 mod count;
+mod numeric;
 mod pick;
 
 use burn::tensor::{DType, Shape};
 
 pub use count::*;
+pub use numeric::*;
 pub use pick::*;
 
 /// The shape and dtype of an output.
@@ -56,6 +58,19 @@ pub(crate) enum Op {
     Permutation,
     /// `[lu, pivots] -> [p, l, u, status]`
     LuUnpack,
+    Linalg(Linalg),
+    /// `[x] -> [output]*`, each with `dim` of length 1.
+    Reduce {
+        dim: usize,
+        reduction: Reduction,
+    },
+    /// `[x] -> [sums]`
+    Scan {
+        dim: usize,
+        scan: Scan,
+    },
+    /// `[sorted, values] -> [places]`, along the last dims. `sorted` has one row, or one for each.
+    Search(Side),
     Count(Count),
     /// `[x] -> [x[..len]]` for a dense vector, without a copy where the backend has views.
     Truncate,

@@ -5,7 +5,10 @@ mod count;
 mod element;
 mod linalg;
 mod pick;
+mod reduce;
 mod sampling;
+mod scan;
+mod solve;
 
 use burn::tensor::TensorData;
 use ndarray::ArrayD;
@@ -29,6 +32,12 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
         }
         Op::Permutation => linalg::permutation(&inputs[0], shape[shape.len() - 1]).into(),
         Op::LuUnpack => linalg::lu_unpack(&inputs[0], &inputs[1], dtype).into(),
+        Op::Linalg(op) => solve::run(op, &inputs, dtype),
+        Op::Reduce { dim, ref reduction } => {
+            reduce::reduce(&inputs[0], dim, reduction, specs, dtype)
+        }
+        Op::Scan { dim, scan } => vec![scan::scan(&inputs[0], dim, scan, dtype)],
+        Op::Search(side) => vec![scan::search(&inputs[0], &inputs[1], side)],
         Op::Count(ref op) => count::run(op, specs, &inputs),
         Op::Truncate => vec![vector(inputs[0].iter().copied().take(shape[0]))],
     };

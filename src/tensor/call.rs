@@ -137,6 +137,10 @@ pub(super) struct Outputs(std::vec::IntoIter<DispatchTensor>);
 
 impl Outputs {
     pub fn take<const D: usize, K: Basic>(&mut self) -> Tensor<D, K> {
-        Tensor::from_dispatch(self.0.next().expect("an output for each spec"))
+        Tensor::from_dispatch(self.take_any())
+    }
+
+    pub fn take_any(&mut self) -> DispatchTensor {
+        self.0.next().expect("an output for each spec")
     }
 }

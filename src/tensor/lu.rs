@@ -99,18 +99,9 @@ impl<const D: usize> LuOps<D> for Tensor<D> {
     ) -> Deferred<(Self, Self, Self)> {
         let mut call = Call::new("lu_unpack", &self);
         let dims = self.dims();
-        let &[ref batch @ .., m, n] = &dims[..] else {
-            call.refuse(format_args!("factors of shape {dims:?} are not a matrix"));
-        };
+        let (batch, m, n) = matrix_dims(&call, &dims);
         let k = m.min(n);
-        let expected = [batch, &[k]].concat();
-        call.require(
-            pivots.dims()[..] == expected,
-            format_args!(
-                "factors of shape {dims:?} need pivots of shape {expected:?}, not {:?}",
-                pivots.dims()
-            ),
-        );
+        require_pivots(&call, &dims, &pivots.dims());
         let matrix = |rows, cols| Spec::new([batch, &[rows, cols]].concat(), self.dtype());
         let specs = vec![matrix(m, m), matrix(m, k), matrix(k, n), status_spec(&call, &pivots, m)];
         call.input(self);
@@ -132,13 +123,37 @@ fn checked<T, const D: usize>(
     pivots: Tensor<D, Int>,
     rows: usize,
 ) -> Deferred<T> {
-    let blame = move |at: usize| {
-        let count = pivots.dims()[D - 1];
-        let (matrix, position) = (at / count, at % count);
-        Fault {
-            element: pivots.reshape([-1]).slice(at..=at),
-            error: Box::new(move |pivot| Error::BadPivot { pivot, matrix, position, rows }),
-        }
-    };
+    let blame = move |at| bad_pivot(pivots, at, rows);
     Deferred { padded, status, trim: |value, _| value, blame: Box::new(blame) }
+}
+
+/// The fault of element `at` of the flattened pivots.
+pub(super) fn bad_pivot<const D: usize>(pivots: Tensor<D, Int>, at: usize, rows: usize) -> Fault {
+    let count = pivots.dims()[D - 1];
+    let (matrix, position) = (at / count, at % count);
+    Fault {
+        element: pivots.reshape([-1]).slice(at..=at),
+        error: Box::new(move |pivot| Error::BadPivot { pivot, matrix, position, rows }),
+    }
+}
+
+/// The batch dims, the rows and the columns.
+#[track_caller]
+pub(super) fn matrix_dims<'a>(call: &Call, dims: &'a [usize]) -> (&'a [usize], usize, usize) {
+    match *dims {
+        [ref batch @ .., m, n] => (batch, m, n),
+        _ => call.refuse(format_args!("a tensor of shape {dims:?} is not a matrix")),
+    }
+}
+
+#[track_caller]
+pub(super) fn require_pivots(call: &Call, factors: &[usize], pivots: &[usize]) {
+    let (batch, m, n) = matrix_dims(call, factors);
+    let expected = [batch, &[m.min(n)]].concat();
+    call.require(
+        pivots == expected,
+        format_args!(
+            "factors of shape {factors:?} need pivots of shape {expected:?}, not {pivots:?}"
+        ),
+    );
 }

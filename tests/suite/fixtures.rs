@@ -21,6 +21,14 @@ pub fn tests() -> Tests {
         "addr",
         "lu_unpack",
         "unique_compact",
+        "aminmax",
+        "moments",
+        "nansum",
+        "nanmean",
+        "prefix_sum",
+        "searchsorted",
+        "lu_factor",
+        "lu_solve",
     ];
     ops.map(|op| Test::new(op, move |device| check(device, op))).into()
 }
@@ -42,6 +50,9 @@ struct Case {
     interpolation: String,
     beta: f64,
     alpha: f64,
+    right: bool,
+    /// For results that round differently, as a share of the largest.
+    tolerance: Option<f64>,
     inputs: Vec<Stored>,
     outputs: Vec<Stored>,
 }
@@ -74,13 +85,18 @@ fn check(device: &Device, op: &str) {
         let results = run(device, case);
         assert!(results.len() >= case.outputs.len());
         for (got, want) in results.into_iter().zip(&case.outputs) {
-            assert_same(&with_plain_nans(got), &want.data(), &format!("case {number}"));
+            let (got, want, what) = (with_plain_nans(got), want.data(), format!("case {number}"));
+            match case.tolerance {
+                Some(share) => crate::numeric::assert_close(&got, &want, share, &what),
+                None => assert_same(&got, &want, &what),
+            }
         }
     }
 }
 
 fn run(device: &Device, case: &Case) -> Vec<TensorData> {
     let inputs = &case.inputs;
+    let matrix = |at: usize| inputs[at].tensor::<2, Float>(device);
     match (case.op.as_str(), inputs[0].dtype.as_str()) {
         ("nanmedian", _) => {
             both(inputs[0].tensor::<2, Float>(device).nanmedian_with_indices(case.dim))
@@ -112,6 +128,28 @@ fn run(device: &Device, case: &Case) -> Vec<TensorData> {
             let [src, dst, seeds] = [0, 1, 2].map(|at| inputs[at].tensor(device));
             let out = unique_compact(src, dst, seeds, IdOrder::FirstSeen).unwrap();
             [out.unique, out.src, out.dst].map(Tensor::into_data).into()
+        }
+        ("aminmax", _) => {
+            let (low, high) = matrix(0).aminmax_with_indices(case.dim);
+            [both(low), both(high)].concat()
+        }
+        ("moments", _) => {
+            <[_; 2]>::from(matrix(0).moments(case.dim, case.k)).map(Tensor::into_data).into()
+        }
+        ("nansum", _) => vec![matrix(0).nansum(case.dim).into_data()],
+        ("nanmean", _) => vec![matrix(0).nanmean(case.dim).into_data()],
+        ("prefix_sum", _) => vec![matrix(0).prefix_sum(case.dim).into_data()],
+        ("searchsorted", _) => {
+            let side = if case.right { Side::Right } else { Side::Left };
+            vec![matrix(0).searchsorted(matrix(1), side).into_data()]
+        }
+        ("lu_factor", _) => {
+            let (lu, pivots) = inputs[0].tensor::<3, Float>(device).lu_factor::<2>();
+            vec![lu.into_data(), pivots.into_data()]
+        }
+        ("lu_solve", _) => {
+            let [lu, b] = [0, 2].map(|at| inputs[at].tensor::<3, Float>(device));
+            vec![lu.lu_solve(inputs[1].tensor::<2, Int>(device), b).unwrap().into_data()]
         }
         (_, "float32") => pick::<Float>(device, case),
         (_, "bool") => pick::<Bool>(device, case),

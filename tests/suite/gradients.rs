@@ -14,10 +14,17 @@ pub fn tests() -> Tests {
         addr,
         addr_with_beta_zero,
         lu_unpack,
+        reductions,
+        reductions_with_nans,
+        scans,
+        lu_factor,
+        lu_solve,
+        large_systems,
         untracked_ops,
         checkpointing
     ];
     tests.extend(per_dtype("scatter", &FLOATS, scatter));
+    tests.push(Test::new("long_halves", long_halves).needs(DType::F16));
     tests
 }
 
@@ -117,6 +124,89 @@ fn lu_unpack(device: &Device) {
             weighted(p) + weighted(l) + weighted(u) * 2.0
         });
     }
+}
+
+fn reductions(device: &Device) {
+    let ops: [fn(Tensor<2>, usize) -> Tensor<1>; 6] = [
+        |x, dim| weighted(x.topk_stable(1, dim, Descending)),
+        |x, dim| both(x.aminmax(dim)),
+        |x, dim| weighted(x.aminmax_with_indices(dim).1.0),
+        |x, dim| both(x.moments(dim, 1)),
+        |x, dim| weighted(x.nansum(dim)),
+        |x, dim| weighted(x.nanmean(dim)),
+    ];
+    for op in ops {
+        for dim in 0..2 {
+            check(device, 15, |x| op(x.reshape([3, 5]), dim));
+        }
+    }
+}
+
+fn both((first, second): (Tensor<2>, Tensor<2>)) -> Tensor<1> {
+    weighted(first) + weighted(second) * 3.0
+}
+
+fn reductions_with_nans(device: &Device) {
+    let values = [1.0, f32::NAN, 5.0, f32::NAN];
+    assert_eq!(gradient_of(device, &values, |x| x.nansum(0)), [1.0, 0.0, 1.0, 0.0]);
+    assert_eq!(gradient_of(device, &values, |x| x.nanmean(0)), [0.5, 0.0, 0.5, 0.0]);
+    assert_eq!(gradient_of(device, &values, |x| x.aminmax(0).0), [0.0, 1.0, 0.0, 0.0]);
+    assert_eq!(gradient_of(device, &[f32::NAN; 2], |x| x.nanmean(0)), [0.0, 0.0]);
+}
+
+/// The length of the row is beyond the range of f16.
+fn long_halves(device: &Device) {
+    const LEN: usize = 1 << 17;
+    let x = Tensor::<1>::ones([LEN], (&device.clone().autodiff(), DType::F16)).require_grad();
+    for mean in [x.clone().nanmean(0), x.clone().moments(0, 0).1] {
+        let gradient = x.grad(&(mean * 1024.0).backward()).expect("a gradient");
+        assert!(to_floats(gradient) == [1024.0 / LEN as f32; LEN]);
+    }
+}
+
+fn scans(device: &Device) {
+    for dim in 0..2 {
+        check(device, 12, |x| weighted(x.reshape([3, 4]).prefix_sum(dim)));
+        check(device, 12, |x| weighted(x.reshape([3, 4]).exclusive_prefix_sum(dim)));
+    }
+}
+
+/// Two matrices whose pivots are far too large for a step to change, and not on the diagonal.
+fn dominated(x: Tensor<1>, [m, n]: [usize; 2]) -> Tensor<3> {
+    let peaks = (0..2 * m * n).map(|at| if at / n % m == (at % n + 1) % m { 20.0f32 } else { 0.0 });
+    let peaks = floats::<3>(TensorData::new(peaks.collect(), [2, m, n]), &x.device());
+    x.reshape([2, m, n]) + peaks
+}
+
+fn lu_factor(device: &Device) {
+    for shape @ [m, n] in [[3, 3], [5, 3], [3, 5]] {
+        check(device, 2 * m * n, |x| weighted(dominated(x, shape).lu_factor::<2>().0));
+    }
+}
+
+fn lu_solve(device: &Device) {
+    check(device, 24, |x| {
+        let (lu, pivots) = dominated(x.clone().narrow(0, 0, 18), [3, 3]).lu_factor::<2>();
+        weighted(lu.lu_solve(pivots, x.narrow(0, 18, 6).reshape([1, 3, 2])).unwrap()) * 10.0
+    });
+}
+
+/// Beyond one block of the substitutions: `X = A⁻¹ B` has `dA = -dB Xᵀ` and `Aᵀ dB = dX`.
+fn large_systems(device: &Device) {
+    use crate::numeric::{assert_close, product};
+    const N: usize = 261;
+    let device = device.clone().autodiff();
+    let data =
+        |shape: &[usize], seed| crate::patterns::generate("normal", DType::F32, shape, 0, seed);
+    let a = dominated(floats::<1>(data(&[2 * N * N], 1), &device) * 0.5, [N, N]).require_grad();
+    let b = floats::<3>(data(&[2, N, 3], 2), &device).require_grad();
+    let (lu, pivots) = a.clone().lu_factor::<2>();
+    let (x, weights) = (lu.lu_solve(pivots, b.clone()).unwrap(), data(&[2, N, 3], 3));
+    let grads = (x.clone() * floats(weights.clone(), &device)).backward();
+    let [to_a, to_b] = [&a, &b].map(|input| input.grad(&grads).expect("a gradient"));
+    let (a, to_b, x) = (a.transpose().into_data(), to_b.into_data(), x.transpose().into_data());
+    assert_close(&product(&a, &to_b), &weights, 1e-4, "the right sides");
+    assert_close(&product(&to_b, &x), &to_a.neg().into_data(), 1e-4, "the matrices");
 }
 
 /// Ops with nothing to differentiate must still run on an autodiff device.

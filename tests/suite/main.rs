@@ -15,6 +15,7 @@ mod fixtures;
 mod gradients;
 mod harness;
 mod lu;
+mod numeric;
 mod pick;
 mod pitfalls;
 mod properties;
@@ -43,6 +44,12 @@ fn main() -> ExitCode {
         ("capture", capture::tests),
         ("addr", addr::tests),
         ("lu", lu::tests),
+        ("reduce", numeric::reduce::tests),
+        ("reducer", numeric::reducer::tests),
+        ("scan", numeric::scan::tests),
+        ("search", numeric::search::tests),
+        ("solve", numeric::solve::tests),
+        ("numeric", numeric::tests),
         ("count", count::tests),
         ("gradients", gradients::tests),
         ("properties", properties::tests),

@@ -1,17 +1,13 @@
 //! `beta * m + alpha * outer(u, v)` in one read and one write.
 
-use burn::tensor::DType;
 use burn_cubecl::tensor::CubeTensor;
-use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
 
+use crate::gpu::capabilities::number_types;
 use crate::gpu::context::{Gpu, launch, word};
 use crate::gpu::primitives::rounding::rounded;
 use crate::op::{Factor, Spec};
-
-/// Rows that share one load of `v`, and whose loads of `m` are in flight together.
-const ROWS: usize = 4;
 
 pub(in crate::gpu) fn addr(
     gpu: &Gpu,
@@ -34,21 +30,15 @@ pub(in crate::gpu) fn addr(
         [&m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
     let target = if in_place { BufferArg::alias(0, m.len) } else { target.arg() };
 
-    let float = |kind| ElemType::Float(kind);
-    let (stored, computed) = match spec.dtype {
-        DType::F64 => (float(FloatKind::F64), float(FloatKind::F64)),
-        DType::F32 | DType::Flex32 => (float(FloatKind::F32), float(FloatKind::F32)),
-        DType::F16 => (float(FloatKind::F16), float(FloatKind::F32)),
-        DType::BF16 => (float(FloatKind::BF16), float(FloatKind::F32)),
-        _ => (word(width), word(width.max(4))),
-    };
+    let [stored, computed] = number_types(spec.dtype);
     let scalar = |factor| match factor {
         Factor::Float(value) if width == 8 => InputScalar::new(value, computed),
         Factor::Float(value) => InputScalar::new(value as f32, computed),
         Factor::Int(bits) if width == 8 => InputScalar::new(bits, computed),
         Factor::Int(bits) => InputScalar::new(bits as u32, computed),
     };
-    let (units, vectors) = (gpu.plain_units(), columns / size);
+    let (units, vectors, together) =
+        (gpu.stream_units(), columns / size, gpu.tuning.numeric.addr_rows);
     let shape = ShapeLaunch::new(
         rows,
         vectors,
@@ -60,7 +50,7 @@ pub(in crate::gpu) fn addr(
     );
     launch!(
         gpu,
-        (rows.div_ceil(ROWS) * vectors).div_ceil(units),
+        (rows.div_ceil(together) * vectors).div_ceil(units),
         units,
         update(
             size,
@@ -72,6 +62,7 @@ pub(in crate::gpu) fn addr(
             scalar(beta),
             scalar(alpha),
             0,
+            together,
             reads_m,
             spec.dtype.is_bool(),
             [stored, computed, word(width.max(4))],
@@ -92,7 +83,8 @@ struct Shape {
     v_stride: usize,
 }
 
-/// Elements are stored as `E` and computed as `A`, whose bits are a `W`.
+/// Elements are stored as `E` and computed as `A`, whose bits are a `W`. A unit takes one vector
+/// of `together` rows, which share their load of `v`.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     m: &[Vector<E, N>],
@@ -103,19 +95,20 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     beta: InputScalar,
     alpha: InputScalar,
     zero: u32,
+    #[comptime] together: usize,
     #[comptime] reads_m: bool,
     #[comptime] boolean: bool,
     #[define(E, A, W)] _types: [ElemType; 3],
 ) {
     let (group, column) = shape.divisor.div_mod(ABSOLUTE_POS);
-    if group * ROWS >= shape.rows {
+    if group * together >= shape.rows {
         terminate!();
     }
     let v = truth::<A, N>(Vector::cast_from(v[column * shape.v_stride]), boolean);
-    let mut sums = Array::<Vector<A, N>>::new(ROWS);
+    let mut sums = Array::<Vector<A, N>>::new(together);
     #[unroll]
-    for step in 0..ROWS {
-        let row = min(group * ROWS + step, shape.rows - 1);
+    for step in 0..together {
+        let row = min(group * together + step, shape.rows - 1);
         let u = truth::<A, N>(Vector::cast_from(u[row * shape.u_stride]), boolean);
         let scale = rounded::<A, W, N>(Vector::new(alpha.get::<A>()) * u, zero);
         sums[step] = rounded::<A, W, N>(scale * v, zero);
@@ -128,8 +121,8 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
         }
     }
     #[unroll]
-    for step in 0..ROWS {
-        let row = group * ROWS + step;
+    for step in 0..together {
+        let row = group * together + step;
         if row < shape.rows {
             output[row * shape.columns + column] =
                 Vector::cast_from(truth::<A, N>(sums[step], boolean));

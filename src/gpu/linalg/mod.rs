@@ -1,18 +1,43 @@
-//! The rank-1 update, pivots and LU unpacking.
+//! The rank-1 update, pivots, and LU factors: making, unpacking and solving with them.
 
 mod addr;
+mod block;
+mod factor;
+mod panel;
 mod pivots;
+mod product;
+mod solve;
 mod unpack;
+
+use burn_cubecl::tensor::CubeTensor;
 
 pub(super) use addr::addr;
 pub(super) use pivots::permutation;
 pub(super) use unpack::lu_unpack;
 
 use super::context::Gpu;
+use super::take;
+use crate::op::{Linalg, Spec};
+
+pub(super) fn run(
+    gpu: &Gpu,
+    op: Linalg,
+    inputs: Vec<CubeTensor>,
+    specs: &[Spec],
+) -> Vec<CubeTensor> {
+    match op {
+        Linalg::Factor => factor::factor(gpu, take(inputs), specs),
+        Linalg::Solve => solve::solve(gpu, take(inputs), specs),
+        Linalg::Substitute(triangle) => {
+            vec![solve::substitute(gpu, take(inputs), triangle, &specs[0])]
+        }
+        Linalg::Product => vec![product::product(gpu, take(inputs), &specs[0])],
+    }
+}
 
 impl Gpu {
-    /// The widest vector of `width`-byte elements that `fits`, as 1 always does.
-    fn vector_size(&self, width: usize, fits: impl Fn(usize) -> bool) -> usize {
-        self.client.io_optimized_vector_sizes(width).filter(|&size| fits(size)).max().unwrap_or(1)
+    /// The size of a cube that only reads and writes.
+    fn stream_units(&self) -> usize {
+        self.tuning.numeric.stream_units.min(self.tuning.units)
     }
 }

@@ -1,15 +1,19 @@
-//! Writes P, L and U in one pass over the packed factors.
+//! Unpacks LU factors in two launches. The first writes L and U, and some of its cubes trace the
+//! pivots meanwhile. The second writes P.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
 
-use super::pivots::apply_pivots;
+use super::pivots::{Lists, Pivots, Tracing, trace};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Rows;
 use crate::gpu::primitives::bits::constant;
 use crate::op::Spec;
 use crate::order::Format;
+
+/// One cube in so many traces: soon enough to finish in time, and never all that run at once.
+const TRACE_PERIOD: usize = 4;
 
 pub(in crate::gpu) fn lu_unpack(
     gpu: &Gpu,
@@ -18,91 +22,176 @@ pub(in crate::gpu) fn lu_unpack(
 ) -> Vec<CubeTensor> {
     let (last, one) = (lu.meta.rank() - 1, Format::of(lu.dtype).float_one());
     let (m, n) = (lu.meta.shape()[last - 1], lu.meta.shape()[last]);
-    let lu = gpu.rows(lu, last);
-    let permutations = gpu.scratch(lu.layout.count, 4);
-    let status = apply_pivots(gpu, pivots, m, &permutations, &specs[3]);
+    let (lu, lists) = (gpu.rows(lu, last), Lists::new(gpu, pivots, m));
+    let outputs @ [p, l, u, status] = &[0, 1, 2, 3].map(|at| gpu.output(&specs[at]));
+    let (orders, types) =
+        (gpu.scratch(lu.layout.count, 4), [lu.buffer.word(), lists.word(), lists.key()]);
+    let (units, own) = (gpu.stream_units(), &gpu.tuning.numeric);
 
-    let [p, l, u] = [0, 1, 2].map(|at| gpu.output(&specs[at]));
-    if lu.layout.count > 0 {
-        let size =
-            gpu.vector_size(lu.buffer.width, |size| m % size == 0 && lu.layout.has_vectors(size));
-        let (units, vectors) = (gpu.plain_units(), m.max(n) / size);
-        launch!(
-            gpu,
-            (lu.layout.count * vectors).div_ceil(units),
+    let size = gpu
+        .vector_size(lu.buffer.width, |size| m.min(n) % size == 0 && lu.layout.has_vectors(size));
+    let (vectors, (tracing, tracers)) = (lu.layout.count * n / size, lists.tracing(units, 1));
+    let cubes = vectors.div_ceil(units * own.unpack_items).max(tracers);
+    launch!(
+        gpu,
+        cubes,
+        units,
+        split(
+            size,
+            lu.buffer.arg(),
+            lu.layout.arg(),
+            l.arg(),
+            u.arg(),
+            ShapeLaunch::new(vectors, (n / size).max(1), m.max(1), m),
+            lists.arg(),
+            orders.arg(),
+            status.arg(),
+            tracing,
+            tracers.max(1),
+            (cubes / tracers.max(1)).clamp(1, TRACE_PERIOD).ilog2() as usize,
             units,
-            unpack(
-                size,
-                lu.buffer.arg(),
-                lu.layout.arg(),
-                permutations.arg(),
-                p.arg(),
-                l.arg(),
-                u.arg(),
-                m,
-                m,
-                vectors,
-                one,
-                lu.buffer.word(),
-            )
-        );
-    }
-    let factors = [p, l, u].into_iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer, spec));
-    factors.chain([status]).collect()
+            own.unpack_items,
+            one,
+            types,
+        )
+    );
+
+    let size = gpu.vector_size(lu.buffer.width, |size| m % size == 0);
+    let vectors = lu.layout.count * m / size;
+    launch!(
+        gpu,
+        vectors.div_ceil(units * own.mark_items),
+        units,
+        mark(
+            size,
+            orders.arg(),
+            p.arg(),
+            ShapeLaunch::new(vectors, (m / size).max(1), m.max(1), m),
+            lists.arg(),
+            status.arg(),
+            own.mark_items,
+            one,
+            types,
+        )
+    );
+    outputs.iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer.clone(), spec)).collect()
 }
 
-/// A unit takes one vector of a row that is as wide as the widest of the matrices.
+/// Matrices of `m` rows, as a dense run of vectors.
+#[derive(CubeLaunch, CubeType)]
+struct Shape {
+    vectors: usize,
+    per_row: FastDivmod<usize>,
+    per_matrix: FastDivmod<usize>,
+    m: usize,
+}
+
+/// The unit's vector number `item` of `items`.
+#[cube]
+fn own_vector(#[comptime] item: usize, #[comptime] items: usize) -> usize {
+    (CUBE_POS * items + item) * CUBE_DIM_X as usize + UNIT_POS_X as usize
+}
+
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn unpack<E: Int, N: Size>(
+fn split<E: Int, P: Int, K: Int, N: Size>(
     lu: &[Vector<E, N>],
     rows: Rows,
-    permutations: &[Vector<u32, N>],
-    p: &mut [Vector<E, N>],
     l: &mut [Vector<E, N>],
     u: &mut [Vector<E, N>],
-    m: usize,
-    rows_per_matrix: FastDivmod<usize>,
-    vectors_per_row: FastDivmod<usize>,
+    shape: Shape,
+    pivots: Pivots<P>,
+    orders: &mut [u32],
+    status: &mut [u32],
+    tracing: Tracing,
+    tracers: usize,
+    period_bits: usize,
+    #[comptime] units: usize,
+    #[comptime] items: usize,
     #[comptime] one: u64,
-    #[define(E)] _word: ElemType,
+    #[define(E, P, K)] _types: [ElemType; 3],
 ) {
-    let size = N::value();
-    let (row, vector) = vectors_per_row.div_mod(ABSOLUTE_POS);
-    if row >= rows.count {
+    let (size, n) = (N::value(), rows.len as usize);
+    let (k, zero, one) = (min(shape.m, n), E::new(0), constant::<E>(one));
+    if shape.vectors > 0 {
+        let mut loaded = Array::<Vector<E, N>>::new(items);
+        #[unroll]
+        for item in 0..items {
+            let (row, vector) =
+                shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
+            loaded[item] = lu[rows.at(row, (vector * size) as u32) / size];
+        }
+        #[unroll]
+        for item in 0..items {
+            let (row, vector) =
+                shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
+            let (matrix, i) = shape.per_matrix.div_mod(row);
+            let (j, packed, live) =
+                (vector * size, loaded[item], own_vector(item, items) < shape.vectors);
+            let mut lower = packed;
+            let mut upper = packed;
+            #[unroll]
+            for lane in 0..size {
+                let (below, element) = (j + lane < i, packed.extract(lane));
+                lower.insert(lane, select(below, element, select(j + lane == i, one, zero)));
+                upper.insert(lane, select(below, zero, element));
+            }
+            if live && j < k {
+                l[row * (k / size) + vector] = lower;
+            }
+            if live && i < k {
+                u[(matrix * k + i) * (n / size) + vector] = upper;
+            }
+        }
+    }
+    let tracer = CUBE_POS >> period_bits;
+    if tracer << period_bits == CUBE_POS && tracer < tracers {
+        trace::<P, K>(&pivots, orders, status, &tracing, tracer, units);
+    }
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn mark<E: Int, P: Int, K: Int, N: Size>(
+    orders: &[Vector<u32, N>],
+    p: &mut [Vector<E, N>],
+    shape: Shape,
+    pivots: Pivots<P>,
+    fault: &mut [Atomic<u32>],
+    #[comptime] items: usize,
+    #[comptime] one: u64,
+    #[define(E, P, K)] _types: [ElemType; 3],
+) {
+    if shape.vectors == 0 {
         terminate!();
     }
-    let (matrix, i) = rows_per_matrix.div_mod(row);
-    let (j, n) = (vector * size, rows.len as usize);
-    let k = min(m, n);
-    let (zero, one) = (E::new(0), constant::<E>(one));
-
-    if j < n {
-        let packed = lu[rows.at(row, j as u32) / size];
-        let mut lower = packed;
-        let mut upper = packed;
+    let size = N::value();
+    let mut marks = Array::<Vector<E, N>>::new(items);
+    #[unroll]
+    for item in 0..items {
+        let (row, vector) = shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
+        let (matrix, i) = shape.per_matrix.div_mod(row);
+        let sources = orders[matrix * (shape.m / size) + vector];
+        let mut ones = Vector::<E, N>::new(E::new(0));
         #[unroll]
         for lane in 0..size {
-            let below = j + lane < i;
-            lower.insert(
+            ones.insert(
                 lane,
-                select(below, packed.extract(lane), select(j + lane == i, one, zero)),
+                select(sources.extract(lane) == i as u32, constant::<E>(one), E::new(0)),
             );
-            upper.insert(lane, select(below, zero, packed.extract(lane)));
         }
-        if j < k {
-            l[row * (k / size) + vector] = lower;
-        }
-        if i < k {
-            u[(matrix * k + i) * (n / size) + vector] = upper;
+        marks[item] = ones;
+    }
+    #[unroll]
+    for item in 0..items {
+        if own_vector(item, items) < shape.vectors {
+            p[own_vector(item, items)] = marks[item];
         }
     }
-    if j < m {
-        let sources = permutations[matrix * (m / size) + vector];
-        let mut marks = Vector::<E, N>::new(zero);
-        #[unroll]
-        for lane in 0..size {
-            marks.insert(lane, select(sources.extract(lane) == i as u32, one, zero));
+    // There are at least as many vectors as rows.
+    #[unroll]
+    for item in 0..items {
+        if own_vector(item, items) < pivots.lists.count * shape.m {
+            let (matrix, row) = shape.per_matrix.div_mod(own_vector(item, items));
+            pivots.check::<K>(matrix, row as u32, fault);
         }
-        p[row * (m / size) + vector] = marks;
     }
 }

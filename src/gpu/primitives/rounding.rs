@@ -10,3 +10,16 @@ pub fn rounded<A: Numeric, W: Int, N: Size>(value: Vector<A, N>, zero: u32) -> V
         Vector::<W, N>::reinterpret(value) ^ Vector::<W, N>::cast_from(zero),
     )
 }
+
+/// `a / b`. Graphics APIs allow an error of a few ulps, even in `x / x`, which `refine` removes.
+#[cube]
+pub fn quotient<F: Float>(a: F, b: F, #[comptime] refine: bool) -> F {
+    let estimate = a / b;
+    if refine {
+        let step = fma(-estimate, b, a) / b;
+        // False for a zero, an infinity or a NaN, which need no help.
+        select(step.abs() < estimate.abs(), estimate + step, estimate)
+    } else {
+        estimate
+    }
+}

@@ -1,9 +1,12 @@
 //! Teams: equal groups of a cube's units, each working on its own row.
 //!
 //! Every unit of the cube must call the collective functions here, and each receives its team's
-//! result. They go through shared memory, so they hold for any plane size and with no plane ops.
+//! result. They go through shared memory, so they hold for any plane size and need no plane ops.
 
 use cubecl::prelude::*;
+
+use super::bits::NONE;
+use super::key::precedes;
 
 /// Partial results that a unit combines in one step.
 const FAN: u32 = 16;
@@ -90,26 +93,102 @@ pub fn team_min<T: Int, N: Size>(value: Vector<T, N>, #[comptime] teams: Teams) 
     least
 }
 
-/// The sum over the team's earlier members, and the sum over all of them.
+/// The `tag` of the team's member with the lowest key, and among those the lowest tag. Groups of
+/// `plane` units settle theirs by shuffles, so 1 uses no plane ops.
 ///
 /// A barrier must lie between two runs of the same call.
 #[cube]
+pub fn team_first<K: Int>(
+    key: K,
+    tag: u32,
+    #[comptime] teams: Teams,
+    #[comptime] plane: u32,
+) -> u32 {
+    let lanes = comptime!(if teams.interleaved { 1 } else { plane.min(teams.size) });
+    let mut least = key;
+    #[unroll]
+    for level in 0..comptime!(lanes.ilog2()) {
+        least = min(least, shuffle_xor::<K>(least, comptime!(1u32 << level)));
+    }
+    let mut first = select(key == least, tag, NONE);
+    #[unroll]
+    for level in 0..comptime!(lanes.ilog2()) {
+        first = min(first, plane_shuffle_xor(first, comptime!(1u32 << level)));
+    }
+
+    let groups = comptime!(teams.size / lanes);
+    if comptime!(groups > 1) {
+        let mut keys = Shared::<[K]>::new_slice(comptime!(teams.array(groups)));
+        let mut tags = Shared::<[u32]>::new_slice(comptime!(teams.array(groups)));
+        let (start, group) = (region(teams, groups), member(teams) / lanes);
+        let leads = member(teams) == group * lanes;
+        // Each round leaves a quarter of the groups' results, until all units can read all.
+        #[unroll]
+        for round in 0..comptime!(groups.ilog2().div_ceil(2)) {
+            let left = comptime!(groups >> (2 * round));
+            let apart = comptime!((left / 4).max(1));
+            if group < left && leads {
+                keys[start + group as usize] = least;
+                tags[start + group as usize] = first;
+            }
+            sync_cube();
+            if comptime!(apart == 1) || (group < apart && leads) {
+                #[unroll]
+                for step in 0..comptime!(left.min(4)) {
+                    let at = start + (step * apart + group % apart) as usize;
+                    let (other, other_tag) = (keys[at], tags[at]);
+                    first = select(precedes::<K>(other, other_tag, least, first), other_tag, first);
+                    least = min(least, other);
+                }
+            }
+        }
+    }
+    first
+}
+
+/// In 32-bit halves, which every device with plane ops can shuffle.
+#[cube]
+fn shuffle_xor<K: Int>(value: K, #[comptime] mask: u32) -> K {
+    let width = K::size_bits().comptime();
+    let low = K::cast_from(plane_shuffle_xor(u32::cast_from(value), mask));
+    if comptime!(width > 32) {
+        low | (K::cast_from(plane_shuffle_xor(u32::cast_from(value >> K::new(32)), mask))
+            << K::new(32))
+    } else {
+        low
+    }
+}
+
+/// [`team_sums`] of one count.
+#[cube]
 pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
+    let (before, total) = team_sums::<u32, Const<1>>(Vector::new(value), teams);
+    (before.extract(0usize), total.extract(0usize))
+}
+
+/// The lane-wise sum over the team's earlier members, and that over all of them, in a fixed order.
+///
+/// A barrier must lie between two runs of the same call.
+#[cube]
+pub fn team_sums<T: Numeric, N: Size>(
+    value: Vector<T, N>,
+    #[comptime] teams: Teams,
+) -> (Vector<T, N>, Vector<T, N>) {
     let (size, groups) = (comptime!(teams.size), comptime!(teams.size / FAN));
     // Each group's values, then the totals of the group, of those before it, and of all.
     let pitch = comptime!(FAN + 3);
     let len = comptime!(size.max(groups * pitch));
-    let mut values = Shared::<[u32]>::new_slice(comptime!(teams.array(len)));
+    let mut values = Shared::<[Vector<T, N>]>::new_slice(comptime!(teams.array(len)));
     let (first, member) = (region(teams, len), member(teams));
     let group = first + (member / FAN * pitch) as usize;
     values[group + (member % FAN) as usize] = value;
     sync_cube();
     if comptime!(size <= FAN) {
-        sum_split(&values, first, member, 1u32, size)
+        sum_split::<T, N>(&values, first, member, 1u32, size)
     } else {
         let own = first + (member * pitch) as usize;
         if member < groups {
-            let mut sum = 0u32;
+            let mut sum = Vector::<T, N>::new(T::from_int(0));
             #[unroll]
             for at in 0..FAN as usize {
                 let next = sum + values[own + at];
@@ -120,7 +199,8 @@ pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
         }
         sync_cube();
         if member < groups {
-            let (before, total) = sum_split(&values, first + FAN as usize, member, pitch, groups);
+            let (before, total) =
+                sum_split::<T, N>(&values, first + FAN as usize, member, pitch, groups);
             values[own + FAN as usize + 1] = before;
             values[own + FAN as usize + 2] = total;
         }
@@ -134,15 +214,15 @@ pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
 
 /// The sums of the first `split` and of all `len` values, which lie `pitch` apart from `first`.
 #[cube]
-fn sum_split(
-    values: &Shared<[u32]>,
+fn sum_split<T: Numeric, N: Size>(
+    values: &Shared<[Vector<T, N>]>,
     first: usize,
     split: u32,
     #[comptime] pitch: u32,
     #[comptime] len: u32,
-) -> (u32, u32) {
-    let mut before = 0u32;
-    let mut total = 0u32;
+) -> (Vector<T, N>, Vector<T, N>) {
+    let mut before = Vector::<T, N>::new(T::from_int(0));
+    let mut total = Vector::<T, N>::new(T::from_int(0));
     for at in 0..len {
         before = select(at == split, total, before);
         total += values[first + (at * pitch) as usize];

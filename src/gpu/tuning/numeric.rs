@@ -1,5 +1,82 @@
 //! The thresholds of reductions, scans and linear algebra.
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "testing", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
-pub struct NumericTuning {}
+pub struct NumericTuning {
+    /// Overrides the number of units that shuffle values between them. 1 uses no plane ops.
+    pub plane: Option<u32>,
+
+    /// The size of a reducing cube.
+    pub reduce_units: usize,
+    /// Vector loads that a reducing unit has in flight, and that it makes in all on a busy device.
+    pub reduce_batch: usize,
+    pub reduce_loads: usize,
+    /// About the cubes that long rows are split between.
+    pub reduce_cubes: usize,
+    /// The fewest adjacent bytes that a cube reads when it reduces or scans columns.
+    pub reduce_column_bytes: usize,
+    pub scan_column_bytes: usize,
+
+    /// The largest team that scans a row, and the elements that each of its units holds.
+    pub scan_units: usize,
+    pub scan_items: usize,
+    /// Loads that a unit holds when it scans columns.
+    pub scan_column_items: usize,
+    /// Overrides whether the tiles of a long row pass their totals on within one launch.
+    pub chained_scan: Option<bool>,
+    /// Rows are not split when there are this many cubes of them.
+    pub scan_cubes: usize,
+
+    /// The most keys of a sorted row that a cube holds in shared memory.
+    pub search_keys: usize,
+    /// The keys in a node of a long row's index: 4 or 8.
+    pub search_fan: usize,
+    /// Fewer values than this in all do not repay building an index.
+    pub indexed_values: usize,
+
+    /// The size of a cube of `addr` and `lu_unpack`, and the vectors that each unit writes.
+    pub stream_units: usize,
+    pub addr_rows: usize,
+    pub unpack_items: usize,
+    pub mark_items: usize,
+
+    /// The size of a cube that factors or solves several small matrices.
+    pub matrix_units: usize,
+    /// The most rows that one team factors or solves.
+    pub factor_rows: usize,
+    pub solve_rows: usize,
+    /// The most columns of a matrix that is factored whole, and those of a panel of a larger one.
+    pub factor_columns: usize,
+    pub panel_columns: usize,
+}
+
+impl Default for NumericTuning {
+    fn default() -> Self {
+        Self {
+            plane: None,
+            reduce_units: 256,
+            reduce_batch: 4,
+            reduce_loads: 16,
+            reduce_cubes: 1024,
+            reduce_column_bytes: 512,
+            scan_column_bytes: 128,
+            scan_units: 256,
+            scan_items: 32,
+            scan_column_items: 8,
+            chained_scan: None,
+            scan_cubes: 256,
+            search_keys: 4096,
+            search_fan: 8,
+            indexed_values: 1 << 17,
+            stream_units: 256,
+            addr_rows: 4,
+            unpack_items: 2,
+            mark_items: 4,
+            matrix_units: 128,
+            factor_rows: 1024,
+            solve_rows: 256,
+            factor_columns: 128,
+            panel_columns: 32,
+        }
+    }
+}

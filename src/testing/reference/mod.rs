@@ -2,6 +2,7 @@
 
 mod count;
 mod linalg;
+mod numeric;
 mod pick;
 
 use burn::tensor::TensorData;
@@ -9,6 +10,7 @@ use burn::tensor::TensorData;
 use crate::op::{Op, STATUS_DTYPE, Spec};
 pub use count::*;
 pub use linalg::*;
+pub use numeric::*;
 pub use pick::*;
 
 fn run<const N: usize>(op: Op, specs: [Spec; N], inputs: &[TensorData]) -> [TensorData; N] {

@@ -1,0 +1,226 @@
+//! LU with partial pivoting of a matrix that fits shared memory, by a team with a unit for each row.
+//!
+//! Rows never move: each unit tracks the position that the swaps would have given its row. Four
+//! columns at a time are factored in registers, and then the rest catches up in one pass.
+
+use cubecl::prelude::*;
+
+use super::block::{Block, Quad, Region, eliminate, zeros};
+use crate::gpu::context::{Buffer, Gpu, launch};
+use crate::gpu::primitives::bits::{NONE, all_ones, constant};
+use crate::gpu::primitives::rounding::quotient;
+use crate::gpu::primitives::team::{Teams, member, team, team_first};
+use crate::reducer::program::Constant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Form {
+    teams: Teams,
+    /// Quads in a row of the tile: a power of two.
+    quads: u32,
+    plane: u32,
+    refines: bool,
+}
+
+impl Form {
+    /// `None` if one team cannot hold `height` by `width` elements of `bytes` bytes.
+    pub fn fitting(gpu: &Gpu, height: usize, width: usize, bytes: usize) -> Option<Self> {
+        let (size, quads) =
+            (height.next_power_of_two().max(4), width.div_ceil(4).next_power_of_two());
+        let shared = |units: usize| units * ((quads | 1) * 4 * bytes + 2 * bytes + 12);
+        let units = gpu.tuning.fitting(gpu.tuning.numeric.matrix_units, shared).max(size);
+        let teams = Teams { size: size as u32, count: (units / size) as u32, interleaved: false };
+        let fits = units <= gpu.tuning.units && shared(units) <= gpu.tuning.shared_bytes;
+        let form =
+            Self { teams, quads: quads as u32, plane: gpu.plane(), refines: !gpu.is_compute_api() };
+        (fits && height <= gpu.tuning.numeric.factor_rows).then_some(form)
+    }
+}
+
+/// Factors `source`, or else `target` itself, into `target`, which starts on the diagonal. Each
+/// matrix has `count` pivots.
+pub(super) fn factor(
+    gpu: &Gpu,
+    source: Option<&Region>,
+    target: &Region,
+    (pivots, count): (&Buffer, usize),
+    form: Form,
+) {
+    let from = source.unwrap_or(target);
+    launch!(
+        gpu,
+        target.batch.div_ceil(form.teams.count as usize),
+        form.teams.units(),
+        factor_tile(
+            Region::vector_size(&[from, target]),
+            from.buffer(None),
+            from.arg(),
+            target.buffer(source.is_none().then_some(0)),
+            target.arg(),
+            pivots.arg(),
+            count,
+            form,
+            [target.float(), target.matrix.buffer.word(), pivots.word()],
+        )
+    );
+}
+
+/// A key that is lowest for the best pivot: the largest magnitude, or a NaN. It is never all ones.
+#[cube]
+pub(super) fn pivot_key<F: Float, K: Int>(value: F) -> K {
+    let width = K::size().comptime();
+    let nan = constant::<K>(comptime!(Constant::Real(f64::INFINITY).bits(width) + 1));
+    nan - min(K::reinterpret(value) & (all_ones::<K>() >> K::new(1)), nan)
+}
+
+/// The multiple of the pivot's row that clears `value`. Below a zero pivot all is zero already.
+#[cube]
+pub(super) fn multiplier<F: Float>(value: F, pivot: F, #[comptime] refines: bool) -> F {
+    quotient::<F>(value, select(pivot == F::from_int(0), F::from_int(1), pivot), refines)
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn factor_tile<F: Float, K: Int, I: Int, N: Size>(
+    source: &[Vector<F, N>],
+    from: Block,
+    target: &mut [Vector<F, N>],
+    to: Block,
+    pivots: &mut [I],
+    count: usize,
+    #[comptime] form: Form,
+    #[define(F, K, I)] _types: [ElemType; 3],
+) {
+    let (teams, pitch) = (comptime!(form.teams), comptime!((form.quads | 1) as usize));
+    let wanted = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
+    let (matrix, member, first) =
+        (min(wanted, from.batch - 1), member(teams), team(teams) * teams.size);
+    let mut tile = Shared::<[Quad<F>]>::new_slice(comptime!(teams.units() as usize * pitch));
+    let mut positions = Shared::<[u32]>::new_slice(comptime!(teams.units() as usize));
+
+    let batch = comptime!(form.quads.min(8));
+    for round in 0..comptime!(form.quads / batch) {
+        let mut loaded = Array::<Quad<F>>::new(comptime!(batch as usize));
+        #[unroll]
+        for item in 0..batch {
+            let at = (round * batch + item) * teams.size + member;
+            loaded[item as usize] = zeros::<F>();
+            if at / form.quads < from.height && wanted == matrix {
+                let start = from.start(matrix, at / form.quads);
+                loaded[item as usize] = from.load::<F, N>(source, start, at % form.quads);
+            }
+        }
+        #[unroll]
+        for item in 0..batch {
+            let at = (round * batch + item) * teams.size + member;
+            tile[(first + at / form.quads) as usize * pitch + (at % form.quads) as usize] =
+                loaded[item as usize];
+        }
+    }
+    sync_cube();
+
+    let (steps, quads) = (min(from.height, from.width), from.width.div_ceil(4));
+    let own = UNIT_POS_X as usize * pitch;
+    let mut position = member;
+    // The position that step number `member` swapped with.
+    let mut partner = 0u32;
+    for quad in 0..steps.div_ceil(4) {
+        let mut values = tile[own + quad as usize];
+        let mut rows = Array::<usize>::new(4usize);
+        let mut heads = Array::<Quad<F>>::new(4usize);
+        #[unroll]
+        for lane in 0..4usize {
+            let step = 4 * quad + comptime!(lane as u32);
+            rows[lane] = own;
+            heads[lane] = values;
+            if step < steps {
+                let key = pivot_key::<F, K>(values.extract(lane));
+                let open = position >= step && member < from.height;
+                let tag = select(open, (position << 16) | UNIT_POS_X, NONE);
+                let best =
+                    team_first::<K>(select(open, key, all_ones::<K>()), tag, teams, form.plane);
+                rows[lane] = (best & 0xffff) as usize * pitch;
+                partner = select(member == step, best >> 16, partner);
+                position =
+                    select(tag == best, step, select(position == step, best >> 16, position));
+                if tag == best {
+                    tile[own + quad as usize] = values;
+                }
+                sync_cube();
+                heads[lane] = tile[rows[lane] + quad as usize];
+                if position > step && open {
+                    values = clear::<F>(values, heads[lane], lane, form.refines);
+                }
+            }
+        }
+
+        // The pivots' own rows, a quad to a unit, and then all later rows.
+        for later in range_stepped(quad + 1 + member, quads, teams.size) {
+            let mut solved = Array::<Quad<F>>::new(4usize);
+            solved[0] = tile[rows[0] + later as usize];
+            #[unroll]
+            for lane in 1..4usize {
+                solved[lane] = solved[0];
+                if 4 * quad + comptime!(lane as u32) < steps {
+                    let mut row = tile[rows[lane] + later as usize];
+                    #[unroll]
+                    for above in 0..lane {
+                        row = eliminate::<F>(row, heads[lane].extract(above), solved[above]);
+                    }
+                    solved[lane] = row;
+                    tile[rows[lane] + later as usize] = row;
+                }
+            }
+        }
+        sync_cube();
+        if position >= min(4 * quad + 4, steps) && member < from.height {
+            tile[own + quad as usize] = values;
+            for later in quad + 1..quads {
+                let mut row = tile[own + later as usize];
+                #[unroll]
+                for lane in 0..4usize {
+                    row = eliminate::<F>(
+                        row,
+                        values.extract(lane),
+                        tile[rows[lane] + later as usize],
+                    );
+                }
+                tile[own + later as usize] = row;
+            }
+        }
+    }
+
+    positions[UNIT_POS_X as usize] = position;
+    sync_cube();
+    if wanted == matrix {
+        for at in range_stepped(member, from.height * form.quads, teams.size) {
+            let (row, quad) = ((first + at / form.quads) as usize, at % form.quads);
+            to.store::<F, N>(
+                target,
+                to.start(matrix, positions[row]),
+                quad,
+                tile[row * pitch + quad as usize],
+            );
+        }
+        if member < steps {
+            pivots[matrix * count + to.top + member as usize] =
+                I::cast_from(to.top as u32 + partner + 1);
+        }
+    }
+}
+
+/// Clears `lane` of `values` with the pivot's `head`, and keeps the multiplier in its place.
+#[cube]
+fn clear<F: Float>(
+    values: Quad<F>,
+    head: Quad<F>,
+    #[comptime] lane: usize,
+    #[comptime] refines: bool,
+) -> Quad<F> {
+    let weight = multiplier::<F>(values.extract(lane), head.extract(lane), refines);
+    let mut cleared = values;
+    cleared.insert(lane, weight);
+    #[unroll]
+    for later in comptime!(lane + 1)..4usize {
+        cleared.insert(later, fma(-weight, head.extract(later), values.extract(later)));
+    }
+    cleared
+}

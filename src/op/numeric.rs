@@ -1,0 +1,77 @@
+//! The primitives that reduce, scan and search rows, and those of linear algebra.
+
+use std::borrow::Cow;
+
+use crate::reducer::program::Program;
+use crate::reducer::stock::{Extremes, Moments, Numbers};
+
+/// The stock reductions have names, for their gradients and their reference.
+#[derive(Clone, Debug)]
+pub(crate) enum Reduction {
+    /// `[min, max, argmin?, argmax?]`
+    Extremes {
+        indices: bool,
+    },
+    /// `[variance, mean]`
+    Moments {
+        correction: usize,
+    },
+    Numbers(Numbers),
+    Custom(Program),
+}
+
+impl Reduction {
+    pub fn program(&self) -> Cow<'_, Program> {
+        Cow::Owned(match *self {
+            Self::Extremes { indices } => Extremes::program(indices),
+            Self::Moments { correction } => Program::of(&Moments { correction }),
+            Self::Numbers(statistic) => Program::of(&statistic),
+            Self::Custom(ref program) => return Cow::Borrowed(program),
+        })
+    }
+}
+
+/// Which running sums a scan gives.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scan {
+    /// Whether each sum leaves out its own element.
+    pub exclusive: bool,
+    /// Whether the sums run from the end of the row.
+    pub reverse: bool,
+}
+
+/// Where [`searchsorted`](crate::SearchOps::searchsorted) puts a value among elements equal to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// Before them: the result counts the smaller elements.
+    Left,
+    /// After them: the result also counts the equal ones.
+    Right,
+}
+
+/// A primitive on batches of f32 or f64 matrices, with its `[inputs] -> [outputs]`.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+pub(crate) enum Linalg {
+    /// `[a] -> [lu, pivots]`
+    Factor,
+    /// `[lu, pivots, b] -> [x, status]`. Faults are numbered over the pivots, then the diagonals.
+    Solve,
+    /// `[t, b] -> [x]` with `t x = b`, for one triangle of a square `t`.
+    Substitute(Triangle),
+    /// `[a, b] -> [a b]`. Burn's matmul could round the factors to tf32.
+    Product,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Triangle {
+    pub upper: bool,
+    /// Whether the diagonal counts as ones.
+    pub unit: bool,
+}
+
+impl Triangle {
+    /// The two halves of packed factors.
+    pub const L: Self = Self { upper: false, unit: true };
+    pub const U: Self = Self { upper: true, unit: false };
+}

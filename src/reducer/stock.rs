@@ -1,0 +1,148 @@
+//! The crate's own reducers.
+
+use super::program::Program;
+use super::{Chosen, Entry, Key, Real, Reducer, Uint};
+use crate::order::Order;
+
+/// The first element of the stable sort in an order.
+pub(crate) struct Extreme(pub Order);
+
+impl Extreme {
+    #[cfg(any(feature = "flex", feature = "cube"))]
+    pub fn program(self, values: bool, indices: bool) -> Program {
+        Program::with_outputs(&self, |output| [values, indices][output])
+    }
+
+    fn precedes(&self, a: Key, b: Key) -> super::Flag {
+        match self.0 {
+            Order::Ascending => a.lower(b),
+            Order::Descending => a.greater(b),
+        }
+    }
+}
+
+impl Reducer for Extreme {
+    type Accumulator = (Key, Uint);
+    type Output = (Chosen, Uint);
+
+    /// If no element beats this key, all are equal, and index 0 is right.
+    fn start(&self) -> (Key, Uint) {
+        (if self.0 == Order::Ascending { Key::HIGHEST } else { Key::LOWEST }, 0.into())
+    }
+
+    fn fold(&self, best: (Key, Uint), entry: Entry) -> (Key, Uint) {
+        self.precedes(entry.key, best.0).select((entry.key, entry.index), best)
+    }
+
+    fn combine(&self, a: (Key, Uint), b: (Key, Uint)) -> (Key, Uint) {
+        (self.precedes(b.0, a.0) | (b.0.equal(a.0) & b.1.lower(a.1))).select(b, a)
+    }
+
+    fn project(&self, (_, index): (Key, Uint), _: Uint) -> (Chosen, Uint) {
+        (Chosen::at(index), index)
+    }
+}
+
+/// The smallest and the largest element, then their indices. A NaN is both.
+pub(crate) struct Extremes;
+
+const SMALLEST: Extreme = Extreme(Order::Ascending);
+const LARGEST: Extreme = Extreme(Order::Descending);
+
+impl Extremes {
+    pub fn program(indices: bool) -> Program {
+        Program::with_outputs(&Self, |output| indices || output < 2)
+    }
+}
+
+impl Reducer for Extremes {
+    type Accumulator = ((Key, Uint), (Key, Uint));
+    type Output = (Chosen, Chosen, Uint, Uint);
+
+    fn start(&self) -> Self::Accumulator {
+        (SMALLEST.start(), LARGEST.start())
+    }
+
+    fn fold(&self, (low, high): Self::Accumulator, entry: Entry) -> Self::Accumulator {
+        (SMALLEST.fold(low, entry), LARGEST.fold(high, entry))
+    }
+
+    fn combine(&self, a: Self::Accumulator, b: Self::Accumulator) -> Self::Accumulator {
+        (SMALLEST.combine(a.0, b.0), LARGEST.combine(a.1, b.1))
+    }
+
+    fn project(&self, ((_, low), (largest, high)): Self::Accumulator, _: Uint) -> Self::Output {
+        let low = largest.is_nan().select(high, low);
+        (Chosen::at(low), Chosen::at(high), low, high)
+    }
+}
+
+/// The variance and the mean, by Welford's update and Chan's merge.
+pub(crate) struct Moments {
+    pub correction: usize,
+}
+
+impl Reducer for Moments {
+    /// The count, the mean, and the sum of squared distances from it.
+    type Accumulator = (Uint, Real, Real);
+    type Output = (Real, Real);
+
+    fn start(&self) -> Self::Accumulator {
+        (0.into(), 0.0.into(), 0.0.into())
+    }
+
+    fn fold(&self, (count, mean, squares): Self::Accumulator, entry: Entry) -> Self::Accumulator {
+        let (count, distance) = (count + 1, entry.value - mean);
+        // The reciprocal does not wait for the data, so its latency is hidden.
+        let mean = mean + distance * (Real::from(1.0) / count.real());
+        (count, mean, squares + distance * (entry.value - mean))
+    }
+
+    fn combine(&self, a: Self::Accumulator, b: Self::Accumulator) -> Self::Accumulator {
+        let (count, distance) = (a.0 + b.0, b.1 - a.1);
+        let shift = distance * (b.0.real() / count.real());
+        let merged = (count, a.1 + shift, a.2 + b.2 + shift * distance * a.0.real());
+        a.0.equal(0).select(b, merged)
+    }
+
+    fn project(&self, (_, mean, squares): Self::Accumulator, len: Uint) -> (Real, Real) {
+        let correction = u32::try_from(self.correction).unwrap_or(u32::MAX);
+        let variance = squares / (len - len.min(correction)).real();
+        // Whether an infinity leaves the mean infinite or NaN would depend on its place.
+        (variance, (squares.is_nan() | len.equal(0)).select(f64::NAN.into(), mean))
+    }
+}
+
+/// A statistic of the elements that are not NaN.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Numbers {
+    Sum,
+    Mean,
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+    Count,
+}
+
+impl Reducer for Numbers {
+    type Accumulator = (Real, Uint);
+    type Output = Real;
+
+    fn start(&self) -> (Real, Uint) {
+        (0.0.into(), 0.into())
+    }
+
+    fn fold(&self, so_far: (Real, Uint), entry: Entry) -> (Real, Uint) {
+        entry.value.is_nan().select(so_far, self.combine(so_far, (entry.value, 1.into())))
+    }
+
+    fn combine(&self, a: (Real, Uint), b: (Real, Uint)) -> (Real, Uint) {
+        (a.0 + b.0, a.1 + b.1)
+    }
+
+    fn project(&self, (sum, count): (Real, Uint), _: Uint) -> Real {
+        match self {
+            Self::Sum => sum,
+            Self::Mean => sum / count.real(),
+            Self::Count => count.real(),
+        }
+    }
+}
