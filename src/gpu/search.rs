@@ -45,11 +45,8 @@ pub(super) fn search(
     let (key, width) = (sorted.buffer.key(), sorted.buffer.key_width());
     let room = gpu.client.properties().memory.max_page_size as usize / width;
     let plan = plan(rows, values.layout, width, room, &gpu.tuning);
-    let index = if plan.fan_bits == 0 {
-        gpu.unused()
-    } else {
-        gpu.scratch(rows.count * plan.index_len, width)
-    };
+    // Even unused, it must hold one vector.
+    let index = gpu.scratch((rows.count * plan.index_len).max(4), width);
     if plan.fan_bits > 0 {
         let units = gpu.plain_units();
         launch!(

@@ -39,7 +39,7 @@ impl Tape {
             Value::Slot { tape, slot } => {
                 assert!(
                     tape == self.number,
-                    "reduce_with: a symbolic value was kept from another call of a reducer's method"
+                    "reduce_with: {value:?} was kept from another call of a reducer's method"
                 );
                 if let Some(read) = self.routine.reads.get_mut(slot) {
                     *read = true;

@@ -214,12 +214,12 @@ impl Real {
         self.unary(Unary::Sqrt)
     }
 
-    /// `e` to this power.
+    /// `e` to this power. On wgpu it has the range and precision of an f32.
     pub fn exp(self) -> Self {
         self.unary(Unary::Exp)
     }
 
-    /// The natural logarithm.
+    /// The natural logarithm. On wgpu it has the range and precision of an f32.
     pub fn ln(self) -> Self {
         self.unary(Unary::Ln)
     }

@@ -62,7 +62,8 @@ impl Region {
     /// The size of the vectors that a kernel reads all of `regions` in: 4 or 1.
     pub fn vector_size(regions: &[&Self]) -> usize {
         let aligned = |region: &&Self| {
-            region.matrix.layout.has_vectors(4)
+            !region.is_empty()
+                && region.matrix.layout.has_vectors(4)
                 && (region.columns.start | region.columns.end).is_multiple_of(4)
         };
         if regions.iter().all(aligned) { 4 } else { 1 }

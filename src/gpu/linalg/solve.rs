@@ -288,7 +288,8 @@ impl<F: Float> Row<F> {
             if triangle.upper { groups - 1 } else { 0u32.runtime() },
         );
         for turn in 0..groups {
-            let (group, weights) = (if triangle.upper { groups - 1 - turn } else { turn }, next);
+            let group = if triangle.upper { groups - 1 - turn } else { turn };
+            let weights = next;
             if triangle.upper {
                 if self.own < 4 * group {
                     next = t.load::<F, N>(factors, start, group - 1);

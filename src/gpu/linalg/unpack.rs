@@ -28,8 +28,9 @@ pub(in crate::gpu) fn lu_unpack(
         (gpu.scratch(lu.layout.count, 4), [lu.buffer.word(), lists.word(), lists.key()]);
     let (units, own) = (gpu.stream_units(), &gpu.tuning.numeric);
 
-    let size = gpu
-        .vector_size(lu.buffer.width, |size| m.min(n) % size == 0 && lu.layout.has_vectors(size));
+    let size = gpu.vector_size(lu.buffer.width, |size| {
+        lu.layout.count * n > 0 && m.min(n) % size == 0 && lu.layout.has_vectors(size)
+    });
     let (vectors, (tracing, tracers)) = (lu.layout.count * n / size, lists.tracing(units, 1));
     let cubes = vectors.div_ceil(units * own.unpack_items).max(tracers);
     launch!(
@@ -56,7 +57,7 @@ pub(in crate::gpu) fn lu_unpack(
         )
     );
 
-    let size = gpu.vector_size(lu.buffer.width, |size| m % size == 0);
+    let size = gpu.vector_size(lu.buffer.width, |size| lu.layout.count > 0 && m % size == 0);
     let vectors = lu.layout.count * m / size;
     launch!(
         gpu,

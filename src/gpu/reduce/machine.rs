@@ -27,7 +27,7 @@ pub(super) struct Machine {
     #[cube(comptime)]
     pub code: Interned,
     #[cube(comptime)]
-    refines: bool,
+    graphics: bool,
 }
 
 #[cube]
@@ -95,7 +95,7 @@ impl Machine {
     ) -> Sequence<K> {
         let mut arguments = self.load::<K>(totals, lane);
         arguments.push(K::cast_from(len));
-        self.run::<F, K>(arguments, comptime!(&self.code.get().project), comptime!(self.refines))
+        self.run::<F, K>(arguments, comptime!(&self.code.get().project), comptime!(self.graphics))
     }
 
     fn load<K: Int>(&self, totals: &Array<K>, #[comptime] lane: usize) -> Sequence<K> {
@@ -144,7 +144,9 @@ impl Machine {
     ) -> K {
         match step {
             Step::Constant(number) => self.constants[number].get::<K>(),
-            Step::Unary(op, a) => K::reinterpret(unary::<F>(F::reinterpret(slots[a]), op)),
+            Step::Unary(op, a) => {
+                K::reinterpret(unary::<F>(F::reinterpret(slots[a]), op, self.graphics))
+            }
             Step::Binary(op, Kind::Real, a, b) => {
                 K::reinterpret(binary::<F>(F::reinterpret(slots[a]), F::reinterpret(slots[b]), op))
             }
@@ -173,14 +175,27 @@ impl Machine {
     }
 }
 
+/// `graphics` APIs have no `exp` or `ln` in f64.
 #[cube]
-fn unary<F: Float>(a: F, #[comptime] op: Unary) -> F {
+fn unary<F: Float>(a: F, #[comptime] op: Unary, #[comptime] graphics: bool) -> F {
     match op {
         Unary::Neg => -a,
         Unary::Abs => a.abs(),
         Unary::Sqrt => a.sqrt(),
-        Unary::Exp => a.exp(),
-        Unary::Ln => a.ln(),
+        Unary::Exp => {
+            if graphics {
+                F::cast_from(f32::cast_from(a).exp())
+            } else {
+                a.exp()
+            }
+        }
+        Unary::Ln => {
+            if graphics {
+                F::cast_from(f32::cast_from(a).ln())
+            } else {
+                a.ln()
+            }
+        }
     }
 }
 

@@ -91,7 +91,8 @@ fn scan_rows<E: Numeric, A: Numeric, N: Size>(
     if comptime!(stage == Stage::Resume) {
         carry = carries[part * rows.count + row];
     }
-    let tiles = (rows.len / comptime!(N::value() as u32)).div_ceil(comptime!(form.tile() as u32));
+    let size = N::value();
+    let tiles = (rows.len / comptime!(size as u32)).div_ceil(comptime!(form.tile() as u32));
     let first = part as u32 * split.tiles;
     for number in first..min(first + split.tiles, tiles) {
         let tile = Tile::<A, N>::scan::<E>(input, &rows, row, number, form);
