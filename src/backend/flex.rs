@@ -1,10 +1,12 @@
 //! Flex lends its storage to the CPU path, strides and all.
 
+use std::sync::Arc;
+
 use burn::backend::Flex;
 use burn_flex::{FlexTensor, Layout};
 
 use super::{ExtraOps, Operands};
-use crate::cpu::{self, Input};
+use crate::cpu::{self, Input, Updated};
 use crate::op::{Op, Spec};
 
 impl ExtraOps for Flex {
@@ -14,13 +16,24 @@ impl ExtraOps for Flex {
             let layout = tensors[0].layout().narrow(0, 0, outputs[0].shape[0]);
             return Operands::new(vec![tensors.remove(0).with_layout(layout)]);
         }
-        let inputs: Vec<_> = tensors.iter().map(input).collect();
-        let results = cpu::run(&op, &outputs, &inputs).into_iter().zip(outputs);
+        let results = match op {
+            Op::Addr { beta, alpha } if owns_dense_storage(&tensors[0]) => {
+                let storage = tensors.remove(0).data_arc();
+                let m = Updated::Owned(Arc::unwrap_or_clone(storage));
+                vec![cpu::addr((m, [input(&tensors[0]), input(&tensors[1])]), beta, alpha)]
+            }
+            _ => cpu::run(&op, &outputs, &tensors.iter().map(input).collect::<Vec<_>>()),
+        };
         let tensor = |(bytes, spec): (_, Spec)| {
             FlexTensor::new(bytes, Layout::contiguous(spec.shape), spec.dtype)
         };
-        Operands::new(results.map(tensor).collect())
+        Operands::new(results.into_iter().zip(outputs).map(tensor).collect())
     }
+}
+
+fn owns_dense_storage(tensor: &FlexTensor) -> bool {
+    let len = tensor.bytes().len() / tensor.dtype().size();
+    tensor.is_unique() && tensor.layout().contiguous_offsets() == Some((0, len))
 }
 
 fn input(tensor: &FlexTensor) -> Input<'_> {

@@ -19,6 +19,7 @@ use burn::tensor::{Bytes, DType};
 
 use crate::op::{NO_FAULT, Op, Rule, Spec};
 use crate::reducer::stock::Extreme;
+pub(crate) use addr::{Updated, addr};
 use word::with_word;
 
 /// A tensor's storage and layout. Offsets and strides count elements.
@@ -52,7 +53,9 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
             vec![top_p::top_p_mask(first, dim, spare_share, &specs[0])]
         }
         Op::Lerp => vec![lerp::lerp([first, inputs[1], inputs[2]])],
-        Op::Addr { beta, alpha } => vec![addr::addr([first, inputs[1], inputs[2]], beta, alpha)],
+        Op::Addr { beta, alpha } => {
+            vec![addr((Updated::Borrowed(first), [inputs[1], inputs[2]]), beta, alpha)]
+        }
         Op::Permutation => lu::permutation(first, &specs[0]).into(),
         Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
         Op::Linalg(op) => solve::run(op, specs, inputs),

@@ -32,12 +32,14 @@ trait Real:
 }
 
 impl Real for f32 {
+    #[inline(always)]
     fn size(self) -> u64 {
         self.abs().to_bits().min(Self::INFINITY.to_bits() + 1).into()
     }
 }
 
 impl Real for f64 {
+    #[inline(always)]
     fn size(self) -> u64 {
         self.abs().to_bits().min(Self::INFINITY.to_bits() + 1)
     }

@@ -22,18 +22,22 @@ macro_rules! words {
         impl Word for $word {
             type Pair = $pair;
 
+            #[inline(always)]
             fn widen(self) -> u64 {
                 self.into()
             }
 
+            #[inline(always)]
             fn wrap(value: u64) -> Self {
                 value as Self
             }
 
+            #[inline(always)]
             fn pair(key: u64, index: usize) -> $pair {
                 <$pair>::from(key) << 32 | index as $pair
             }
 
+            #[inline(always)]
             fn split(pair: $pair) -> (u64, u32) {
                 ((pair >> 32) as u64, pair as u32)
             }

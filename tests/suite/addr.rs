@@ -4,7 +4,7 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn::tensor::kind::{Basic, Numeric};
 use burn_extra_ops::prelude::*;
-use burn_extra_ops::testing::reference;
+use burn_extra_ops::testing::{allocated_bytes, reference};
 
 use crate::harness::*;
 use crate::patterns::generate;
@@ -18,6 +18,7 @@ pub fn tests() -> Tests {
     tests.extend(per_dtype("dtype", &INTS, |device, dtype| {
         sizes::<Int>(device, dtype, "bits", -3.0, 7.0)
     }));
+    tests.push(Test::new("sole_input_is_reused", sole_input_is_reused));
     tests.push(Test::new("large_scalars", large_scalars).needs(DType::I64));
     tests
 }
@@ -108,6 +109,23 @@ fn shared_input_is_kept(device: &Device) {
     let (m, u) = (floats::<2>([[1.0, 2.0], [3.0, 4.0]], device), floats([1.0, 1.0], device));
     assert_eq!(to_floats(m.clone().addr(u.clone(), u, 2, 1)), [3.0, 5.0, 7.0, 9.0]);
     assert_eq!(to_floats(m), [1.0, 2.0, 3.0, 4.0]);
+}
+
+/// CUDA pads rows of this length. The reference always copies.
+fn sole_input_is_reused(device: &Device) {
+    let (m, u, v) = operands::<Float>(device, DType::F32, "normal", [30, 1000], View::Dense);
+    let data = generate("normal", DType::F32, &[30, 1000], 1, 1);
+    let want = reference::addr(&[data.clone(), u.to_data(), v.to_data()], 2.0, 3.0);
+    let before = allocated_bytes();
+    assert_same(&m.addr(u.clone(), v.clone(), 2, 3).into_data(), &want, "the result");
+    assert_eq!(allocated_bytes(), before);
+    if *device == Device::flex() {
+        let address = data.as_bytes().as_ptr();
+        assert_eq!(
+            floats::<2>(data, device).addr(u, v, 2, 3).into_data().as_bytes().as_ptr(),
+            address
+        );
+    }
 }
 
 fn large_scalars(device: &Device) {

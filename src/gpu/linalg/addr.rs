@@ -19,12 +19,13 @@ pub(in crate::gpu) fn addr(
     let ([rows, columns], width, reads_m) = (spec.shape.dims(), spec.dtype.size(), !beta.is_zero());
     let strides =
         [m.meta.strides()[0], m.meta.strides()[1], u.meta.strides()[0], v.meta.strides()[0]];
+    let in_place = m.can_mut() && strides[1] == 1 && strides[0] >= columns;
+    let pitch = if in_place { strides[0] } else { columns };
     let size = gpu.vector_size(width, |size| {
-        columns % size == 0
+        (columns | pitch) % size == 0
             && strides[3] == 1
             && (!reads_m || (strides[1] == 1 && strides[0] % size == 0))
     });
-    let in_place = m.can_mut() && strides[..2] == [columns, 1];
     let output = if in_place { m.clone() } else { gpu.empty(spec) };
     let [m, u, v, target] =
         [&m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
@@ -42,7 +43,7 @@ pub(in crate::gpu) fn addr(
     let shape = ShapeLaunch::new(
         rows,
         vectors,
-        vectors,
+        pitch / size,
         strides[0] / size,
         strides[1],
         strides[2],
@@ -75,8 +76,8 @@ pub(in crate::gpu) fn addr(
 #[derive(CubeLaunch, CubeType)]
 struct Shape {
     rows: usize,
-    columns: usize,
-    divisor: FastDivmod<usize>,
+    columns: FastDivmod<usize>,
+    pitch: usize,
     m_pitch: usize,
     m_stride: usize,
     u_stride: usize,
@@ -100,7 +101,7 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     #[comptime] boolean: bool,
     #[define(E, A, W)] _types: [ElemType; 3],
 ) {
-    let (group, column) = shape.divisor.div_mod(ABSOLUTE_POS);
+    let (group, column) = shape.columns.div_mod(ABSOLUTE_POS);
     if group * together >= shape.rows {
         terminate!();
     }
@@ -124,7 +125,7 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     for step in 0..together {
         let row = group * together + step;
         if row < shape.rows {
-            output[row * shape.columns + column] =
+            output[row * shape.pitch + column] =
                 Vector::cast_from(truth::<A, N>(sums[step], boolean));
         }
     }

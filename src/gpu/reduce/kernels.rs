@@ -17,6 +17,8 @@ pub(super) struct Form {
     pub batch: u32,
     /// Whether a vector holds one element of several rows.
     pub across: bool,
+    /// Accumulators that the elements of a vector go to in turn.
+    pub totals: usize,
     /// Whether `E` is a word, and not the float itself.
     pub as_bits: bool,
     /// Whether rows have several parts, whose accumulators are the output.
@@ -119,7 +121,7 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
     let row = crews.number(block) * lanes;
     let live = row < rows.count && part < split.parts;
 
-    let mut totals = machine.start::<F, K>(lanes);
+    let mut totals = machine.start::<F, K>(form.totals);
     if live {
         let (start, first) = (rows.start(row) / size, part as u32 * split.part_loads);
         let end = first + min(split.part_loads, split.loads - first);
@@ -151,6 +153,11 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
             );
             at += crews.size;
         }
+    }
+    #[unroll]
+    for spare in lanes..form.totals {
+        let other = machine.load::<K>(&totals, spare);
+        machine.combine::<F, K>(&mut totals, 0usize, &other);
     }
     combine_crew::<F, K>(&machine, &mut totals, &crews, lanes, form.units);
 
@@ -198,12 +205,18 @@ fn fold_loads<E: Numeric, F: Float, K: Int, N: Size>(
         #[unroll]
         for lane in 0..size {
             let element = vectors[comptime!(load as usize)].extract(lane);
-            if comptime!(form.across) {
-                machine.fold::<E, F, K>(totals, lane, element, at, form.as_bits);
+            let index = if comptime!(form.across) {
+                at
             } else {
-                let index = at * comptime!(size as u32) + comptime!(lane as u32);
-                machine.fold::<E, F, K>(totals, 0usize, element, index, form.as_bits);
-            }
+                at * comptime!(size as u32) + comptime!(lane as u32)
+            };
+            machine.fold::<E, F, K>(
+                totals,
+                comptime!(lane % form.totals),
+                element,
+                index,
+                form.as_bits,
+            );
         }
     }
 }

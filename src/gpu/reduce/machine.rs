@@ -98,7 +98,7 @@ impl Machine {
         self.run::<F, K>(arguments, comptime!(&self.code.get().project), comptime!(self.graphics))
     }
 
-    fn load<K: Int>(&self, totals: &Array<K>, #[comptime] lane: usize) -> Sequence<K> {
+    pub fn load<K: Int>(&self, totals: &Array<K>, #[comptime] lane: usize) -> Sequence<K> {
         let fields = comptime!(self.code.fields());
         let mut total = Sequence::<K>::new();
         #[unroll]

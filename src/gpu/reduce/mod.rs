@@ -13,7 +13,7 @@ use super::context::{Gpu, launch, word};
 use super::crew::crews;
 use crate::op::Spec;
 use crate::order::Format;
-use crate::reducer::program::{Program, Yield};
+use crate::reducer::program::{Program, Step, Yield};
 use kernels::{Form, SplitLaunch, reduce_parts, reduce_rows, results, targets};
 use machine::machine;
 use plan::{Problem, plan};
@@ -56,6 +56,9 @@ pub(super) fn reduce(
         .map_or(word(4), |output| output.1.word());
     let types = [element, real, input.buffer.key(), stored, index];
 
+    // Accumulators that advance in step can share a division, as by a count.
+    let divides = code.fold.steps.iter().any(|step| matches!(step, Step::Divide(..)));
+    let totals = if across || divides { size.min(MOST_LANES) } else { 1 };
     let split = plan.parts > 1;
     let partials = split.then(|| gpu.scratch(code.fields() * plan.parts * layout.count, key_width));
     launch!(
@@ -71,7 +74,7 @@ pub(super) fn reduce(
             machine(gpu, program, format),
             crews(plan.units, plan.crew, plan.interleaved),
             SplitLaunch::new(plan.blocks, plan.parts, plan.loads as u32, plan.part_loads as u32),
-            Form { units: plan.units, batch: plan.batch as u32, across, as_bits, split },
+            Form { units: plan.units, batch: plan.batch as u32, across, totals, as_bits, split },
             types,
         )
     );
