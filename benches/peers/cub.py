@@ -6,6 +6,7 @@ CUB's input positions, outputs and scratch are made once, outside the timing.
 import ctypes
 import subprocess
 import tempfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,15 +14,17 @@ import torch
 
 KEYS = {
     torch.float32: "float", torch.bfloat16: "__nv_bfloat16", torch.int32: "int", torch.int64: "int64_t",
-    torch.uint8: "uint8_t",
+    torch.uint8: "uint8_t", torch.float64: "double",
 }  # fmt: skip
 
 
 def build(key):
-    with tempfile.NamedTemporaryFile(suffix=".so") as library:
+    source = Path(__file__).with_suffix(".cu")
+    library = Path(tempfile.gettempdir()) / f"cub-{key}-{zlib.crc32(source.read_bytes())}.so"
+    if not library.exists():
         flags = ["-O3", "-arch=native", "--shared", "-Xcompiler", "-fPIC", f"-DKEY={key}"]
-        subprocess.run(["nvcc", *flags, Path(__file__).with_suffix(".cu"), "-o", library.name], check=True)
-        return ctypes.CDLL(library.name)
+        subprocess.run(["nvcc", *flags, source, "-o", library], check=True)
+    return ctypes.CDLL(library)
 
 
 with ThreadPoolExecutor() as pool:

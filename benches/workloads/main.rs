@@ -182,7 +182,10 @@ fn run(
 
 fn agrees(got: &TensorData, want: &TensorData, check: Check) -> bool {
     let Check::Close(share) = check else {
-        return got.as_bytes() == want.clone().convert_dtype(got.dtype()).as_bytes();
+        return match got.dtype() == want.dtype() {
+            true => got.as_bytes() == want.as_bytes(),
+            false => got.as_bytes() == want.clone().convert_dtype(got.dtype()).as_bytes(),
+        };
     };
     let largest = want.iter::<f64>().map(f64::abs).fold(0.0, f64::max);
     let mut pairs = got.iter::<f64>().zip(want.iter::<f64>());

@@ -12,8 +12,8 @@ use crate::ops::Any;
 /// More than any cache, so that inputs come from memory. Small inputs stop at `MOST_COPIES`.
 const ROTATED_BYTES: usize = 150 << 20;
 const MOST_COPIES: usize = 8;
-const BATCH_SECONDS: f64 = 0.01;
-const WARM_UP_SECONDS: f64 = 0.03;
+const BATCH_SECONDS: f64 = 0.005;
+const WARM_UP_SECONDS: f64 = 0.02;
 /// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
 const VULKAN_WARM_UP_SECONDS: f64 = 0.3;
 const BATCHES: usize = 7;
@@ -36,8 +36,7 @@ pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec
         .collect()
 }
 
-/// Benchmarks that run at once prepare and compile side by side, and each times while the others
-/// stand still.
+/// Benchmarks that run at once prepare and compile side by side, and time one at a time.
 pub struct Timer {
     turns: File,
     warm_up: f64,
@@ -46,7 +45,6 @@ pub struct Timer {
 impl Timer {
     pub fn new(vulkan: bool) -> Result<Self> {
         let turns = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
-        turns.lock_shared()?;
         Ok(Self { turns, warm_up: if vulkan { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS } })
     }
 
@@ -70,7 +68,6 @@ impl Timer {
         let before = allocated_bytes();
         let first = batch(1)?;
         let allocated = allocated_bytes() - before;
-        self.turns.unlock()?;
         self.turns.lock()?;
         let mut times = vec![batch(1)?];
         if times[0] < SLOW_SECONDS {
@@ -80,7 +77,7 @@ impl Timer {
             times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
             times.sort_by(f64::total_cmp);
         }
-        self.turns.lock_shared()?;
+        self.turns.unlock()?;
         Ok((Timing { first, each: times[times.len() / 2], allocated }, outputs))
     }
 }

@@ -23,13 +23,15 @@ pub(super) fn pick<W: Word>(
     let mut values = vec![W::zeroed(); if keep.values() { rows.count * k } else { 0 }];
     let mut indices = vec![0; rows.count * k];
 
+    let ranks =
+        matches!(rule, Rule::Ranks { .. }).then(|| Rows::<u32>::innermost(inputs[1]).get(0));
     let split = splits_rows(rows.count, rows.len);
     let fill = |first: usize, indices: &mut [u32], values: &mut [W]| {
         let mut ranker = Ranker::new(Format::of(input.dtype), split);
         let mut values = values.chunks_exact_mut(k);
         for (offset, indices) in indices.chunks_exact_mut(k).enumerate() {
             let row = rows.get(first + offset);
-            ranker.choose(&row, rule, indices);
+            ranker.choose(&row, rule, ranks.as_deref().unwrap_or_default(), indices);
             for (value, &index) in values.next().unwrap_or_default().iter_mut().zip(&*indices) {
                 *value = row[index as usize];
             }
@@ -52,9 +54,9 @@ pub(super) fn pick<W: Word>(
     let last = &specs[specs.len() - 1];
     let shape = last.shape.as_slice();
     let values = keep.values().then(|| Bytes::from_elems(restore_dim(values, shape, dim)));
-    let indices = keep.indices().then(|| match inputs.get(1) {
-        Some(&payload) => with_word!(payload.dtype, gather(payload, &indices, dim)),
-        None => index_bytes(restore_dim(indices, shape, dim), last.dtype),
+    let indices = keep.indices().then(|| match keep {
+        Keep::Payload => with_word!(last.dtype, gather(inputs[1], &indices, dim)),
+        _ => index_bytes(restore_dim(indices, shape, dim), last.dtype),
     });
     values.into_iter().chain(indices).collect()
 }

@@ -22,7 +22,7 @@ impl<W: Word> Ranker<W> {
     }
 
     /// Writes the positions that `rule` picks from `row`. There is at least one.
-    pub fn choose(&mut self, row: &[W], rule: Rule, chosen: &mut [u32]) {
+    pub fn choose(&mut self, row: &[W], rule: Rule, ranks: &[u32], chosen: &mut [u32]) {
         match rule {
             Rule::First { k, order, by_index } => {
                 self.keep_first(row, k, order);
@@ -37,6 +37,7 @@ impl<W: Word> Ranker<W> {
                 }
             }
             Rule::Nth(nth) => chosen[0] = self.nth(row, nth),
+            Rule::Ranks { .. } => self.ranks(row, ranks, chosen),
             Rule::Mode => chosen[0] = self.mode(row),
         }
     }
@@ -104,6 +105,21 @@ impl<W: Word> Ranker<W> {
         W::split(*self.pairs.select_nth_unstable(rank).1).1
     }
 
+    fn ranks(&mut self, row: &[W], ranks: &[u32], chosen: &mut [u32]) {
+        self.load(row, Order::Ascending);
+        let (key, index) = W::split(*self.pairs.iter().max().expect("a row has elements"));
+        if Some(key) == self.format.nan_key() {
+            return chosen.fill(index);
+        }
+        let mut ascending = ranks.to_vec();
+        ascending.sort_unstable();
+        ascending.dedup();
+        place(&mut self.pairs, 0, &ascending);
+        for (index, &rank) in chosen.iter_mut().zip(ranks) {
+            *index = W::split(self.pairs[rank as usize]).1;
+        }
+    }
+
     fn mode(&mut self, row: &[W]) -> u32 {
         self.load(row, Order::Ascending);
         self.sort();
@@ -114,6 +130,15 @@ impl<W: Word> Ranker<W> {
         // The last of the longest runs, seen from the end, is the smallest value.
         let longest = runs.rev().max_by_key(|run| run.len());
         W::split(longest.expect("a row has elements")[0]).1
+    }
+}
+
+/// Moves the pair of each of the ascending `ranks` to its place, where `pairs` start at rank `first`.
+fn place<P: Ord>(pairs: &mut [P], first: u32, ranks: &[u32]) {
+    if let (lower, [rank, higher @ ..]) = ranks.split_at(ranks.len() / 2) {
+        let (before, _, after) = pairs.select_nth_unstable((rank - first) as usize);
+        place(before, first, lower);
+        place(after, rank + 1, higher);
     }
 }
 

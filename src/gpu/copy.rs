@@ -30,11 +30,12 @@ impl Gpu {
 
     /// Copies between two layouts through shared memory, so that both sides are coalesced.
     pub fn transpose(&self, from: &Matrix, to: &Matrix) {
-        let units = self.plain_units().min(128);
+        let units = self.plain_units();
         let block_bits = (units as u32 * ITEMS).ilog2();
         let bits = |len: usize| len.next_power_of_two().ilog2();
         let Layout { count, len, .. } = from.layout;
-        let row_bits = bits(count).min(5.max(block_bits.saturating_sub(bits(len))));
+        let row_bits =
+            bits(count).min(5.max(block_bits.saturating_sub(bits(len)))).min(units.ilog2());
         let column_blocks = len.div_ceil(1 << (block_bits - row_bits));
         let cubes = count.div_ceil(1 << row_bits) * column_blocks;
         launch!(
@@ -82,22 +83,32 @@ fn transpose<E: Int, K: Int>(
     let first_row = (CUBE_POS / column_blocks) << row_bits as usize;
     let first_column = ((CUBE_POS % column_blocks) as u32) << column_bits;
     let mut block = Shared::<[K]>::new_slice(comptime!((1usize << block_bits) * 33 / 32));
+    let (own_row, _) = from.walk(UNIT_POS_X, row_bits, column_bits);
     #[unroll]
     for item in 0..ITEMS {
-        let (row, column) = from.walk(item * CUBE_DIM_X + UNIT_POS_X, row_bits, column_bits);
+        let (row, column) = place(&from, own_row, item, row_bits, column_bits);
         let slot = (row << column_bits) | column;
         let row = min(first_row + row as usize, from.count - 1);
         let element = source[from.at(row, min(first_column + column, from.len - 1))];
         block[(slot + slot / 32) as usize] = K::cast_from(element);
     }
     sync_cube();
+    let (own_row, _) = to.walk(UNIT_POS_X, row_bits, column_bits);
     #[unroll]
     for item in 0..ITEMS {
-        let (row, column) = to.walk(item * CUBE_DIM_X + UNIT_POS_X, row_bits, column_bits);
+        let (row, column) = place(&to, own_row, item, row_bits, column_bits);
         let slot = (row << column_bits) | column;
+        let at = to.at(first_row + row as usize, first_column + column);
         if first_row + (row as usize) < to.count && first_column + column < to.len {
-            let element = E::cast_from(block[(slot + slot / 32) as usize]);
-            target[to.at(first_row + row as usize, first_column + column)] = element;
+            target[at] = E::cast_from(block[(slot + slot / 32) as usize]);
         }
     }
+}
+
+/// The row and column of a unit's `item`. Among interleaved rows a unit stays in its own, and saying
+/// so lets compilers find that row's start once.
+#[cube]
+fn place(rows: &Rows, own_row: u32, item: u32, row_bits: u32, column_bits: u32) -> (u32, u32) {
+    let (row, column) = rows.walk(item * CUBE_DIM_X + UNIT_POS_X, row_bits, column_bits);
+    (if comptime!(rows.interleaved) { own_row } else { row }, column)
 }

@@ -156,6 +156,12 @@ pub(super) struct Matrix {
 }
 
 impl Matrix {
+    /// The largest vector, of up to 8 elements, that the rows consist of.
+    pub fn vector_size(&self, gpu: &Gpu) -> usize {
+        let sizes = gpu.client.io_optimized_vector_sizes(self.buffer.width);
+        sizes.filter(|&size| size <= 8 && self.layout.has_vectors(size)).max().unwrap_or(1)
+    }
+
     pub fn slice(&self, first: usize, count: usize) -> Self {
         Self { buffer: self.buffer.clone(), layout: self.layout.slice(first, count) }
     }

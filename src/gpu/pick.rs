@@ -24,12 +24,16 @@ pub(super) fn pick(
     let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
     let (values, indices) = keep.split(buffers.clone());
     let output = Output::new(gpu, values, indices, Layout::of_shape(&specs[0].shape, dim));
-    let output = Output { payload: inputs.pop().map(|payload| gpu.rows(payload, dim)), ..output };
+    let payload = (keep == Keep::Payload).then(|| gpu.rows(inputs.remove(0), dim));
+    let output = Output { payload, ..output };
     match rule {
         Rule::First { order, by_index, .. } => {
             select::first(gpu, input, format, order, by_index, &output)
         }
         Rule::Nth(nth) => select::nth(gpu, input, format, nth, &output),
+        Rule::Ranks { .. } => {
+            select::ranks(gpu, input, format, &gpu.rows(inputs.remove(0), 0), &output)
+        }
         Rule::Mode => count::mode(gpu, input, format, &output),
     }
     buffers.into_iter().zip(specs).map(|(buffer, spec)| gpu.finish(buffer, spec)).collect()

@@ -9,6 +9,9 @@ pub enum Rule {
     First { k: usize, order: Order, by_index: bool },
     /// One element of the ascending stable sort.
     Nth(Nth),
+    /// The elements of the ascending stable sort at the `count` ranks in a second input of 32-bit
+    /// words. A row with a NaN gives its last NaN for each.
+    Ranks { count: usize },
     /// The first occurrence of the smallest most frequent value.
     Mode,
 }
@@ -17,7 +20,7 @@ impl Rule {
     /// How many elements of a row the rule returns.
     pub fn count(self) -> usize {
         match self {
-            Self::First { k, .. } => k,
+            Self::First { k, .. } | Self::Ranks { count: k } => k,
             Self::Nth(_) | Self::Mode => 1,
         }
     }

@@ -16,23 +16,25 @@ pub(super) fn pick(inputs: &[Array], dim: usize, rule: Rule, keep: Keep) -> Vec<
     let axis = Axis(dim);
     Zip::from(x.lanes(axis)).and(values.lanes_mut(axis)).and(indices.lanes_mut(axis)).for_each(
         |row, mut values, mut indices| {
-            for (place, index) in choose(row, rule).into_iter().enumerate() {
+            for (place, index) in
+                choose(row, rule, inputs.last().expect("an input")).into_iter().enumerate()
+            {
                 values[place] = row[index];
                 indices[place] = Element::index(index);
             }
         },
     );
-    if let Some(payload) = inputs.get(1) {
+    if keep == Keep::Payload {
         for (mut at, index) in indices.indexed_iter_mut() {
             at[dim] = index.as_integer() as usize;
-            *index = payload[at];
+            *index = inputs[1][at];
         }
     }
     let kept = [(keep.values(), values), (keep.indices(), indices)];
     kept.into_iter().filter_map(|(keep, array)| keep.then_some(array)).collect()
 }
 
-fn choose(row: ArrayView1<Element>, rule: Rule) -> Vec<usize> {
+fn choose(row: ArrayView1<Element>, rule: Rule, ranks: &Array) -> Vec<usize> {
     match rule {
         Rule::First { k, order, by_index } => {
             let mut first = argsort(row, order);
@@ -50,6 +52,12 @@ fn choose(row: ArrayView1<Element>, rule: Rule) -> Vec<usize> {
                 Nans::Skip => sorted[numbers.saturating_sub(1) / 2],
                 Nans::Win | Nans::Last => sorted[rank],
             }]
+        }
+        Rule::Ranks { .. } => {
+            let sorted = argsort(row, Order::Ascending);
+            let last = sorted[row.len() - 1];
+            let at = |rank: &Element| sorted[rank.as_integer() as u32 as usize];
+            ranks.iter().map(|rank| if row[last].is_nan() { last } else { at(rank) }).collect()
         }
         Rule::Mode => {
             let sorted = argsort(row, Order::Ascending);

@@ -1,15 +1,19 @@
 //! The shared front of the ops that return chosen elements of each row.
 
-use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
+use std::marker::PhantomData;
+
+use burn::tensor::{AsIndex, DType, Int, Tensor, kind::Basic};
 
 use super::call::{Call, Outputs};
 use crate::op::{Keep, Op, Rule, Spec};
 
 pub(super) struct Pick<const D: usize, K: Basic> {
     call: Call,
-    tensor: Tensor<D, K>,
+    dims: [usize; D],
+    dtype: DType,
     dim: usize,
     rule: Rule,
+    kind: PhantomData<K>,
 }
 
 impl<const D: usize, K: Basic> Pick<D, K> {
@@ -21,11 +25,12 @@ impl<const D: usize, K: Basic> Pick<D, K> {
         dim: impl AsIndex,
         rule: impl FnOnce(usize) -> Result<Rule, String>,
     ) -> Self {
-        let call = Call::new(name, &tensor);
-        let dims = tensor.dims();
+        let mut call = Call::new(name, &tensor);
+        let (dims, dtype) = (tensor.dims(), tensor.dtype());
         let dim = call.row_dim(dim, &dims);
+        call.input(tensor);
         match rule(dims[dim]) {
-            Ok(rule) => Self { call, tensor, dim, rule },
+            Ok(rule) => Self { call, dims, dtype, dim, rule, kind: PhantomData },
             Err(reason) => call.refuse(format_args!("{reason} (dim {dim} of shape {dims:?})")),
         }
     }
@@ -46,31 +51,41 @@ impl<const D: usize, K: Basic> Pick<D, K> {
         (outputs.take(), outputs.take())
     }
 
+    /// Indices that the caller never sees, so that the device's int dtype need not hold them.
+    #[track_caller]
+    pub fn hidden_indices(self) -> Tensor<D, Int> {
+        let is_long = self.dims[self.dim] > i32::MAX as usize;
+        self.run_as(Keep::Indices, if is_long { DType::I64 } else { DType::I32 }).take()
+    }
+
     /// The values of a whole sort, and a `payload` of their shape in the same order.
     #[track_caller]
     pub fn carrying<P: Basic>(self, payload: Tensor<D, P>) -> (Tensor<D, K>, Tensor<D, P>) {
-        let Self { mut call, tensor, dim, rule } = self;
-        let specs = [tensor.dtype(), payload.dtype()].map(|dtype| Spec::new(tensor.dims(), dtype));
-        call.input(tensor);
-        call.input(payload);
-        let mut outputs = call.run(Op::Pick { dim, rule, keep: Keep::Payload }, specs.into());
+        let dtype = payload.dtype();
+        let mut outputs = self.with_input(payload).run_as(Keep::Payload, dtype);
         (outputs.take(), outputs.take())
     }
 
     #[track_caller]
+    pub fn with_input<const D1: usize, K1: Basic>(mut self, input: Tensor<D1, K1>) -> Self {
+        self.call.input(input);
+        self
+    }
+
+    #[track_caller]
     fn run(self, keep: Keep) -> Outputs {
-        let Self { mut call, tensor, dim, rule } = self;
-        let mut dims = tensor.dims();
-        let len = std::mem::replace(&mut dims[dim], rule.count());
-        let mut specs = Vec::with_capacity(2);
-        if keep.values() {
-            specs.push(Spec::new(dims, tensor.dtype()));
-        }
-        if keep.indices() {
-            specs.push(Spec::new(dims, call.index_dtype(len.saturating_sub(1))));
-        }
-        call.input(tensor);
-        call.run(Op::Pick { dim, rule, keep }, specs)
+        let largest = self.dims[self.dim].saturating_sub(1);
+        let index_dtype = if keep.indices() { self.call.index_dtype(largest) } else { self.dtype };
+        self.run_as(keep, index_dtype)
+    }
+
+    #[track_caller]
+    fn run_as(self, keep: Keep, index_dtype: DType) -> Outputs {
+        let Self { call, mut dims, dtype, dim, rule, .. } = self;
+        dims[dim] = rule.count();
+        let kept = [(keep.values(), dtype), (keep.indices(), index_dtype)].into_iter();
+        let specs = kept.filter(|&(kept, _)| kept).map(|(_, dtype)| Spec::new(dims, dtype));
+        call.run(Op::Pick { dim, rule, keep }, specs.collect())
     }
 }
 

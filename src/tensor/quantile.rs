@@ -5,12 +5,6 @@ use burn::tensor::{AsIndex, DType, Float, Int, Tensor, TensorData};
 use super::call::Call;
 use super::pick::{Pick, last_index};
 use crate::op::{Nans, Nth, Op, Rule, Spec};
-use crate::order::Order;
-
-/// A sort of a long row costs about as much as this many selections from it.
-const SELECTIONS_PER_SORT: usize = 16;
-/// Up to this length, a sort costs about as much as two selections.
-const SHORT_ROW: usize = 4096;
 
 /// What [`quantile`](super::FloatSelectOps::quantile) returns when it falls between two elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,25 +65,25 @@ pub(super) fn quantile<const D: usize>(
     call.run(Op::Lerp, vec![Spec::new(dims, computed)]).take::<D, Float>().cast(dtype)
 }
 
-/// The elements of the given ranks along `dim`. A row with a NaN gives its first for each.
+/// The elements of the given ranks along `dim`. A row with a NaN gives one for each.
 #[track_caller]
 fn ranked<const D: usize>(x: Tensor<D>, dim: usize, ranks: &[usize]) -> Tensor<D> {
-    let pick = |x, rule| Pick::new("quantile", x, dim, |_| Ok(rule)).values();
-    let nth = |rank| pick(x.clone(), Rule::Nth(Nth { rank, nans: Nans::Win }));
-    let mut distinct = ranks.to_vec();
-    distinct.sort_unstable();
-    distinct.dedup();
-    let len = x.dims()[dim];
-    if distinct.len() <= if len <= SHORT_ROW { 2 } else { SELECTIONS_PER_SORT } {
-        let found: Vec<_> = distinct.iter().map(|&rank| nth(rank)).collect();
-        let of_rank = |rank| found[distinct.binary_search(rank).expect("it was listed")].clone();
+    let pick = |rule| Pick::new("quantile", x.clone(), dim, |_| Ok(rule));
+    // Up to two selections are quicker than one pass for all ranks.
+    let [low, high] = [Iterator::min, Iterator::max].map(|end| *end(ranks.iter()).expect("a rank"));
+    if ranks.iter().all(|rank| [low, high].contains(rank)) {
+        let nth = |rank| pick(Rule::Nth(Nth { rank, nans: Nans::Win })).values();
+        let lowest = nth(low);
+        let highest = if high == low { lowest.clone() } else { nth(high) };
+        let of_rank = |&rank| if rank == low { lowest.clone() } else { highest.clone() };
         return Tensor::cat(ranks.iter().map(of_rank).collect(), dim);
     }
-    let index_dtype = if len <= i32::MAX as usize { DType::I32 } else { DType::I64 };
-    let ranks: Vec<i64> = ranks.iter().map(|&rank| rank as i64).collect();
-    let ranks = Tensor::<1, Int>::from_data(&ranks[..], (&x.device(), index_dtype));
-    let values = pick(x.clone(), Rule::First { k: len, order: Order::Ascending, by_index: false })
-        .select(dim, ranks);
-    let first_nan = nth(0).expand(values.shape());
-    values.mask_where(first_nan.clone().is_nan(), first_nan)
+    let words: Vec<i32> = ranks.iter().map(|&rank| rank as i32).collect();
+    let words = Tensor::<1, Int>::from_data(&words[..], (&x.device(), DType::I32));
+    let pick = pick(Rule::Ranks { count: ranks.len() }).with_input(words);
+    // Ranks can repeat, and a gather adds up their gradients.
+    match x.device().is_autodiff() {
+        true => x.clone().gather(dim, pick.hidden_indices()),
+        false => pick.values(),
+    }
 }

@@ -7,6 +7,9 @@ use super::pick::Pick;
 use crate::op::Rule;
 use crate::order::Order;
 
+/// Once a row of the payload outgrows the cache, a gather of its own hides the misses better.
+const LONGEST_CARRIED_ROW: usize = 1 << 22;
+
 /// Stable sorting of Float, Int and Bool tensors, in the crate's one [`Order`].
 ///
 /// # Panics
@@ -104,8 +107,9 @@ impl<const D: usize, K: Basic> SortOps<D> for Tensor<D, K> {
         );
         // Gradients follow the indices, so under autodiff those have to be kept.
         let is_autodiff = self.device().is_autodiff() || payload.device().is_autodiff();
+        let is_long = dims[call.dim(dim, D)] > LONGEST_CARRIED_ROW;
         let pick = Pick::new("sort_by_key_stable", self, dim, whole(order));
-        if !is_autodiff {
+        if !is_autodiff && !is_long {
             return pick.carrying(payload);
         }
         let (keys, indices) = pick.both();

@@ -46,9 +46,9 @@ impl Family {
             Self::Sort => vec![first(len, Order::Ascending), first(len, Order::Descending)],
             Self::Topk => vec![
                 first(len.min(5), Order::Descending),
-                first(len.div_ceil(5), Order::Ascending),
+                first(len.div_ceil(9), Order::Ascending),
                 unsorted(5),
-                unsorted(len / 5),
+                unsorted(len / 9),
             ],
             Self::Nth => vec![
                 nth(len * 9 / 10, Nans::Last),
@@ -79,6 +79,7 @@ pub fn apply<const D: usize, K: Basic>(
             (Tensor::from_dispatch(values.into_dispatch()), indices)
         }
         Rule::Nth(_) => x.median_stable_with_indices(dim),
+        Rule::Ranks { .. } => unreachable!("quantile has its own tests"),
         Rule::Mode => x.mode_with_indices(dim),
     }
 }

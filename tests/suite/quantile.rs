@@ -4,15 +4,19 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::Interpolation::*;
 use burn_extra_ops::prelude::*;
+use burn_extra_ops::testing::Tuning;
 
 use crate::harness::*;
 use crate::patterns::generate;
+use crate::strategies::partitioning;
 
 pub const INTERPOLATIONS: [Interpolation; 5] = [Linear, Lower, Higher, Nearest, Midpoint];
 
 pub fn tests() -> Tests {
-    let mut tests = tests![selected_and_sorted, rows_with_nan, empty];
+    let mut tests = tests![few_and_many, rows_with_nan, empty];
     tests.extend(per_dtype("dtype", &FLOATS, dtype));
+    let tuning = Tuning { fan_out: 6, ..partitioning() };
+    tests.push(Test::new("dropped_buckets", long_rows).tuned(tuning));
     tests.push(Test::new("no_size_cap", no_size_cap));
     tests
 }
@@ -32,8 +36,7 @@ fn expected(sorted: &[f32], q: f64, interpolation: Interpolation) -> f32 {
     }
 }
 
-/// Few quantiles are selected one by one, and many come from a sort.
-fn selected_and_sorted(device: &Device) {
+fn few_and_many(device: &Device) {
     let many: Vec<f64> = (0..=20).rev().map(|step| f64::from(step) / 20.0).collect();
     for (len, qs) in
         [(1, &many[..]), (200, &[0.37]), (200, &many), (4097, &[0.9, 0.1, 0.9]), (4097, &many)]
@@ -52,6 +55,20 @@ fn selected_and_sorted(device: &Device) {
                 &format!("{interpolation:?} of {len}"),
             );
         }
+    }
+}
+
+fn long_rows(device: &Device) {
+    let (len, qs) = (15_000, [0.7, 0.0, 0.31]);
+    for pattern in ["normal", "few", "sorted", "masked"] {
+        let mut values: Vec<f32> = generate(pattern, DType::F32, &[3, len], 1, 1).iter().collect();
+        values[2 * len + 77] = f32::NAN;
+        let x = floats::<2>(TensorData::new(values.clone(), [3, len]), device);
+        values.chunks_mut(len).for_each(|row| row.sort_by(f32::total_cmp));
+        let want = values.chunks(len).take(2).flat_map(|row| qs.map(|q| expected(row, q, Higher)));
+        let want = TensorData::new(want.chain([f32::NAN; 3]).collect(), [3, 3]);
+        assert_same(&x.clone().quantile(&qs, 1, Higher).into_data(), &want, pattern);
+        assert_same(&Tensor::from_inner(x).quantile(&qs, 1, Higher).into_data(), &want, pattern);
     }
 }
 

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use crate::gpu::primitives::bits::{NONE, all_ones, excess, low_bits, pop_lowest};
 use crate::gpu::primitives::key::Keying;
-use crate::gpu::primitives::reader::{Reader, Reading, Span};
+use crate::gpu::primitives::reader::{Reader, Span};
 
 /// Item `i` is the element at position `first + i * spacing` of a span.
 #[derive(CubeType)]
@@ -53,9 +53,7 @@ impl<K: Int> Chunk<K> {
         if is_new {
             self.first = first;
             self.present = self.ahead_of(span.len);
-            if comptime!(reader.reading != Reading::Sample)
-                && self.present == comptime!(u32::MAX >> (32 - items))
-            {
+            if comptime!(!reader.sampled) && self.present == comptime!(u32::MAX >> (32 - items)) {
                 #[unroll]
                 for item in 0..items {
                     let bits = reader.bits_after::<K>(span, first, comptime!(item * self.spacing));
@@ -101,7 +99,7 @@ impl<K: Int> Chunk<K> {
         index: u32,
     ) -> u32 {
         // Most chunks lie on one side of the index, and then one comparison with the key decides.
-        let in_order = comptime!(!reader.indexed && reader.reading != Reading::Sample);
+        let in_order = comptime!(!reader.indexed && !reader.sampled);
         let early = if in_order {
             self.ahead_of(excess(index, span.start))
         } else {

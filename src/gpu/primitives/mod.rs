@@ -7,6 +7,7 @@ pub mod key;
 pub mod output;
 pub mod reader;
 pub mod rounding;
+pub mod sample;
 pub mod team;
 pub mod unit_row;
 pub mod wide;

@@ -15,6 +15,8 @@ pub(in crate::gpu) struct Output {
     pub has_indices: bool,
     /// Rows whose element at each index is written in place of that index.
     pub payload: Option<Matrix>,
+    /// If only these columns and the last will be read, a sort may leave others out.
+    pub columns: Option<Buffer>,
 }
 
 impl Output {
@@ -22,7 +24,7 @@ impl Output {
         let (has_values, has_indices) = (values.is_some(), indices.is_some());
         let [values, indices] =
             [values, indices].map(|buffer| buffer.unwrap_or_else(|| gpu.unused()));
-        Self { values, indices, layout, has_values, has_indices, payload: None }
+        Self { values, indices, layout, has_values, has_indices, payload: None, columns: None }
     }
 
     /// Dense scratch rows with 32-bit indices, for a later kernel to read.
@@ -56,7 +58,7 @@ impl Output {
             like(self.has_indices, &self.indices),
             layout,
         );
-        let dense = Self { payload: self.payload.clone(), ..dense };
+        let dense = Self { payload: self.payload.clone(), columns: self.columns.clone(), ..dense };
         fill(&dense);
         let moves = [
             (self.has_values, dense.values, &self.values),
@@ -114,18 +116,28 @@ pub(in crate::gpu) struct Payload<I: Int> {
 #[cube]
 impl<E: Int, I: Int> Sink<E, I> {
     pub fn put<K: Int>(&mut self, row: usize, column: u32, bits: K, index: u32) {
+        let companion = self.companion(row, index);
+        self.store::<K>(row, column, bits, companion);
+    }
+
+    /// What is written for `index`, which may be past the row. Several can be fetched at once.
+    pub fn companion(&self, row: usize, index: u32) -> I {
+        #[comptime]
+        match &self.payload {
+            ComptimeOption::Some(payload) => {
+                payload.words[payload.rows.at(row, min(index, payload.rows.len - 1))]
+            }
+            ComptimeOption::None => I::cast_from(index),
+        }
+    }
+
+    pub fn store<K: Int>(&mut self, row: usize, column: u32, bits: K, companion: I) {
         let at = self.rows.at(row, column);
         if comptime!(self.has_values) {
             self.values[at] = E::cast_from(bits);
         }
         if comptime!(self.has_indices) {
-            #[comptime]
-            match &self.payload {
-                ComptimeOption::Some(payload) => {
-                    self.indices[at] = payload.words[payload.rows.at(row, index)]
-                }
-                ComptimeOption::None => self.indices[at] = I::cast_from(index),
-            }
+            self.indices[at] = companion;
         }
     }
 }

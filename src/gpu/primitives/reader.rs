@@ -2,11 +2,10 @@
 
 use cubecl::prelude::*;
 
-use super::bits::{anchor, constant, sample_position};
-use super::output::Output;
+use super::bits::{anchor, sample_position};
+use super::output::{Output, Sink};
 use crate::gpu::context::{Buffer, seed};
 use crate::gpu::layout::{Matrix, Rows};
-use crate::order::Format;
 
 /// Elements, with their indices unless those are their positions.
 #[derive(Clone)]
@@ -15,29 +14,17 @@ pub(in crate::gpu) struct Source {
     pub indices: Option<Buffer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reading {
-    Pairs,
-    /// A random sample of the pairs.
-    Sample,
-    /// For a result without indices. The order of equal keys shows only among a float's zeros and
-    /// NaNs, so only those keep their index, and any other element goes by where it lies.
-    Values(Format),
-}
-
-impl Reading {
-    /// Whether any element has to keep its index when it moves.
-    pub fn needs_indices(self) -> bool {
-        !matches!(self, Self::Values(format) if format.nan_key().is_none())
-    }
-}
-
 impl Source {
     pub fn of_pairs(pairs: &Output) -> Self {
         Self { matrix: pairs.matrix(), indices: pairs.has_indices.then(|| pairs.indices.clone()) }
     }
 
-    pub fn arg<E: Int>(&self, reading: Reading) -> ReaderLaunch<E> {
+    pub fn arg<E: Int>(&self) -> ReaderLaunch<E> {
+        self.reader(false)
+    }
+
+    /// With `sampled`, positions stand for a random sample of the pairs.
+    pub fn reader<E: Int>(&self, sampled: bool) -> ReaderLaunch<E> {
         let Matrix { buffer, layout } = &self.matrix;
         ReaderLaunch::new(
             buffer.arg(),
@@ -45,7 +32,7 @@ impl Source {
             layout.arg(),
             seed(),
             self.indices.is_some(),
-            reading,
+            sampled,
         )
     }
 }
@@ -61,7 +48,7 @@ pub(in crate::gpu) struct Reader<E: Int> {
     #[cube(comptime)]
     pub indexed: bool,
     #[cube(comptime)]
-    pub reading: Reading,
+    pub sampled: bool,
 }
 
 /// `len` elements of a row: columns from `start`, or a sample of the first `population` columns.
@@ -81,7 +68,7 @@ impl<E: Int> Reader<E> {
     }
 
     fn offset(&self, span: Span, position: u32) -> u32 {
-        if comptime!(self.reading == Reading::Sample) {
+        if comptime!(self.sampled) {
             sample_position(position, span.len, span.population, self.seed)
         } else {
             position
@@ -95,7 +82,7 @@ impl<E: Int> Reader<E> {
     /// The bits at `position + distance`, addressed so that loads at several distances share a
     /// register.
     pub fn bits_after<K: Int>(&self, span: Span, position: u32, #[comptime] distance: u32) -> K {
-        if comptime!(self.reading == Reading::Sample) {
+        if comptime!(self.sampled) {
             self.bits::<K>(span, position + distance)
         } else {
             K::cast_from(
@@ -107,28 +94,21 @@ impl<E: Int> Reader<E> {
 
     pub fn index(&self, span: Span, position: u32) -> u32 {
         let offset = self.offset(span, position);
-        let mut index = span.start + offset;
         if comptime!(self.indexed) {
-            if comptime!(matches!(self.reading, Reading::Values(_))) {
-                if self.keeps_index::<E>(self.bits::<E>(span, position)) {
-                    index = self.indices[span.base + offset as usize];
-                }
-            } else {
-                index = self.indices[span.base + offset as usize];
-            }
+            self.indices[span.base + offset as usize]
+        } else {
+            span.start + offset
         }
-        index
     }
 
-    /// Whether an element has to keep its index when it moves.
-    pub fn keeps_index<K: Int>(&self, bits: K) -> bool {
-        match comptime!(self.reading) {
-            Reading::Values(format) => {
-                let magnitude = bits & constant::<K>(comptime!(format.sign() - 1));
-                comptime!(format.infinity() != 0)
-                    && magnitude - K::new(1) >= constant::<K>(comptime!(format.infinity()))
-            }
-            _ => true.runtime(),
-        }
+    pub fn copy<I: Int>(
+        &self,
+        span: Span,
+        position: u32,
+        sink: &mut Sink<E, I>,
+        row: usize,
+        column: u32,
+    ) {
+        sink.put::<E>(row, column, self.bits::<E>(span, position), self.index(span, position));
     }
 }

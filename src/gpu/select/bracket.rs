@@ -4,7 +4,6 @@
 
 use cubecl::prelude::*;
 
-use super::groups::Bests;
 use super::team::TeamShape;
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, excess, pop_lowest};
 use crate::gpu::primitives::chunk::{Chunk, has};
@@ -92,31 +91,6 @@ impl<K: Int> Bracket<K> {
         }
     }
 
-    /// Ends the range after the pair of `rank` among the best pairs of `groups` groups. At least
-    /// `rank + 1` elements are then within it, and usually few more. Leaves `len` unknown, as 0.
-    ///
-    /// Equal keys must lie in the order of their indices.
-    pub(super) fn end_at_group<E: Int>(
-        &mut self,
-        reader: &Reader<E>,
-        keying: &Keying,
-        span: Span,
-        rank: u32,
-        groups: u32,
-    ) {
-        let mut best = Bests::<K>::new(comptime!(self.shape.teams));
-        for number in 0..self.chunk.count(span) {
-            self.load::<E>(reader, keying, span, number);
-            best.see(&self.chunk);
-        }
-        let (key, position) = best.of_rank(rank, groups);
-        self.high_key = key;
-        if key != all_ones::<K>() {
-            self.high_index = reader.index(span, position) + 1;
-        }
-        self.len = 0u32;
-    }
-
     /// Shrinks the range to the histogram bin that holds `rank`, if `needed`.
     pub(super) fn narrow<E: Int>(
         &mut self,
@@ -164,19 +138,21 @@ impl<K: Int> Bracket<K> {
         }
     }
 
-    /// Divides the keys that are actually within the range into `bins` bins, or once one key is
-    /// left its indices, which are below `index_end`. Means nothing unless `needed`.
+    /// Divides the range's keys into `bins` bins, or once one key is left its indices, which are
+    /// below `index_end`. With `tight`, a pass over the row finds the keys that actually occur.
     pub(super) fn divide<E: Int>(
         &mut self,
         reader: &Reader<E>,
         keying: &Keying,
         span: Span,
         index_end: u32,
-        needed: bool,
+        tight: bool,
         #[comptime] bins: u32,
     ) -> Division<K> {
-        let chunks = select(needed, self.chunk.count(span), 0u32);
+        let chunks = select(tight, self.chunk.count(span), 0u32);
         let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
+        let (least, greatest) =
+            (select(tight, least, self.low_key), select(tight, greatest, self.high_key));
         let by_index = least == greatest;
         // The end's index only binds pairs with the end's key.
         let indices =

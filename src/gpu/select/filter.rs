@@ -5,11 +5,11 @@ use cubecl::prelude::*;
 use super::tally::{BELOW, NANS, Progress, SURVIVORS};
 use super::team::Selection;
 use crate::gpu::context::launch;
-use crate::gpu::primitives::bits::{NONE, pop_lowest};
+use crate::gpu::primitives::bits::{NONE, excess, pop_lowest};
 use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::reader::{Reader, Reading, Source};
+use crate::gpu::primitives::reader::{Reader, Source};
 
 pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, survivors: &Output) {
     let (gpu, values, layout) = (selection.gpu, &source.matrix.buffer, source.matrix.layout);
@@ -20,7 +20,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
         layout.count * chunks,
         units,
         filter_rows(
-            source.arg(Reading::Pairs),
+            source.arg(),
             bounds.values.arg(),
             bounds.indices.arg(),
             selection.progress(),
@@ -89,25 +89,39 @@ fn filter_rows<E: Int, K: Int, I: Int>(
     {
         tally_nans::<K>(&chunk, &keying, &*progress, row);
     }
-    let mut place = 0u32;
+    // Listing the survivors lets neighbouring units write them. A longer list would cost cache.
+    let room = comptime!(2 * units);
+    let mut positions = Shared::<[u32]>::new_slice(room as usize);
+    let mut slot = 0u32;
     if kept != 0 {
-        place = sums[0].fetch_add(u32::count_ones(kept));
+        slot = sums[0].fetch_add(u32::count_ones(kept));
+    }
+    while kept != 0 && slot < room {
+        positions[slot as usize] = chunk.position(pop_lowest(&mut kept));
+        slot += 1;
     }
     sync_cube();
 
-    if UNIT_POS_X == 0 && sums[0].load() != 0 {
-        sums[2].store(progress.add(SURVIVORS, row, sums[0].load()));
-    }
+    let len = sums[0].load();
     if UNIT_POS_X == 1 && sums[1].load() != 0 {
         progress.add(BELOW, row, sums[1].load());
     }
+    if len == 0 {
+        terminate!();
+    }
+    if UNIT_POS_X == 0 {
+        sums[2].store(progress.add(SURVIVORS, row, len));
+    }
     sync_cube();
 
-    place += sums[2].load();
-    while kept != 0 && place < sink.rows.len {
-        let position = chunk.position(pop_lowest(&mut kept));
-        sink.put::<K>(row, place, reader.bits::<K>(span, position), reader.index(span, position));
-        place += 1;
+    let first = sums[2].load();
+    let fitting = min(len, excess(sink.rows.len, first));
+    for slot in range_stepped(UNIT_POS_X, min(fitting, room), units) {
+        reader.copy::<I>(span, positions[slot as usize], sink, row, first + slot);
+    }
+    while kept != 0 && slot < fitting {
+        reader.copy::<I>(span, chunk.position(pop_lowest(&mut kept)), sink, row, first + slot);
+        slot += 1;
     }
 }
 

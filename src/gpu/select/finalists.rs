@@ -2,18 +2,18 @@
 
 use cubecl::prelude::*;
 
+use super::board::Board;
 use super::team::TeamShape;
 use crate::gpu::primitives::bits::pop_lowest;
 use crate::gpu::primitives::chunk::Chunk;
-use crate::gpu::primitives::key::{Keying, precedes};
+use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{member, region, team};
 
 #[derive(CubeType)]
 pub struct Finalists<K: Int> {
     positions: Shared<[u32]>,
-    keys: Shared<[K]>,
-    indices: Shared<[u32]>,
+    board: Board<K>,
     /// For each team, the length of its list and of its other output.
     lens: Shared<[Atomic<u32>]>,
     first: usize,
@@ -27,8 +27,7 @@ impl<K: Int> Finalists<K> {
         let len = comptime!(shape.teams.array(shape.finalists()));
         Finalists::<K> {
             positions: Shared::<[u32]>::new_slice(len),
-            keys: Shared::<[K]>::new_slice(len),
-            indices: Shared::<[u32]>::new_slice(len),
+            board: Board::<K>::new(comptime!(shape.teams), comptime!(shape.finalists())),
             lens: Shared::<[Atomic<u32>]>::new_slice(comptime!(2 * shape.teams.count as usize)),
             first: region(comptime!(shape.teams), comptime!(shape.finalists())),
             shape,
@@ -47,12 +46,11 @@ impl<K: Int> Finalists<K> {
         }
     }
 
-    /// Lists `items`, or only counts them once the list would pass `limit`.
-    pub fn add(&mut self, chunk: &Chunk<K>, items: u32, limit: u32) {
+    pub fn add(&mut self, chunk: &Chunk<K>, items: u32) {
         if items != 0 {
             let count = u32::count_ones(items);
             let mut place = self.lens[self.counter(0usize)].fetch_add(count);
-            let mut pending = select(place + count <= limit, items, 0u32);
+            let mut pending = items;
             while pending != 0 {
                 self.positions[self.first + place as usize] =
                     chunk.position(pop_lowest(&mut pending));
@@ -80,9 +78,12 @@ impl<K: Int> Finalists<K> {
     ) {
         let teams = comptime!(self.shape.teams);
         for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
-            let at = self.first + entry as usize;
-            self.keys[at] = keying.key::<K>(reader.bits::<K>(span, self.positions[at]));
-            self.indices[at] = reader.index(span, self.positions[at]);
+            let position = self.position(entry);
+            self.board.set(
+                entry,
+                keying.key::<K>(reader.bits::<K>(span, position)),
+                reader.index(span, position),
+            );
         }
         sync_cube();
     }
@@ -92,36 +93,11 @@ impl<K: Int> Finalists<K> {
     }
 
     pub fn index(&self, entry: u32) -> u32 {
-        self.indices[self.first + entry as usize]
-    }
-
-    pub fn key(&self, entry: u32) -> K {
-        self.keys[self.first + entry as usize]
+        let (_, index) = self.board.get(entry);
+        index
     }
 
     pub fn rank(&self, entry: u32, len: u32) -> u32 {
-        let (key, index) = (self.key(entry), self.index(entry));
-        let mut ahead = 0u32;
-        for other in 0..len {
-            ahead += u32::cast_from(precedes::<K>(self.key(other), self.index(other), key, index));
-        }
-        ahead
-    }
-
-    /// Re-keys the list so that the entries up to `rank` come first, by index. The whole cube must
-    /// call it; it ends with a barrier.
-    pub fn prefer_index_order(&mut self, rank: u32, len: u32) {
-        let teams = comptime!(self.shape.teams);
-        let mut losers = 0u32;
-        for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
-            losers |=
-                u32::cast_from(self.rank(entry, len) > rank) << (entry / comptime!(teams.size));
-        }
-        sync_cube();
-        for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
-            self.keys[self.first + entry as usize] =
-                K::cast_from((losers >> (entry / comptime!(teams.size))) & 1);
-        }
-        sync_cube();
+        self.board.rank(entry, len)
     }
 }

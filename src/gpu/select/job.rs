@@ -5,23 +5,14 @@ use cubecl::prelude::*;
 use super::tally::Progress;
 use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::reader::{Reader, Span};
+use crate::gpu::primitives::sample::bounding_rank;
 use crate::op::Nans;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     /// The element of the wanted rank.
     Nth(Nans),
-    /// All up to that rank, ordered by rank or by index.
-    Counted { by_index: bool },
     /// All up to that rank, in any order.
-    Unordered,
-}
-
-/// The part of a [`Goal`] that changes the kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Yield {
-    One,
-    Counted,
     Unordered,
 }
 
@@ -30,8 +21,6 @@ pub enum Yield {
 pub enum Role {
     /// Selects from whole rows.
     Direct,
-    /// Selects from each of this many parts of a row.
-    Parts(usize),
     /// Finds a filter's upper bound, and its lower one, in a sample. An open bound has index
     /// `NONE`.
     Sample { samples: usize, bounds: usize },
@@ -84,12 +73,7 @@ impl Jobs {
         let mut start = 0u32;
         let mut len = reader.rows.len;
         let mut filtered_rank = progress.rank(len, 0u32);
-        if comptime!(self.stage == Stage::Direct) {
-            // Parts differ by one element at most, so each has at least k.
-            let (size, longer) = (len / self.per_row as u32, len % self.per_row as u32);
-            start = part * size + min(part, longer);
-            len = size + u32::cast_from(part < longer);
-        } else if comptime!(self.stage == Stage::Rescue) {
+        if comptime!(self.stage == Stage::Rescue) {
             let tally = progress.tally(row);
             start = select(tally.nan == NONE, 0u32, tally.nan);
             len = select(tally.nan == NONE, select(tally.len == 0, len, 0u32), 1u32);
@@ -113,11 +97,6 @@ impl Jobs {
     /// The rank in the sample of the job's bound, when `share` of the row precedes the wanted rank.
     /// `NONE` if the bound lies outside the sample.
     pub fn sample_rank(&self, job: &Job, share: f32) -> u32 {
-        let count = f32::cast_from(job.span.len);
-        // The constant term covers the long tail of small counts.
-        let deviation = f32::sqrt(max(count * share * (1.0 - share), 0.0f32));
-        let spread = self.margin * deviation + self.margin * self.margin / 6.0 + 1.0;
-        let rank = count * share + select(job.part == 0, spread, -spread);
-        select(rank >= 0.0 && rank < count, u32::cast_from(max(rank, 0.0f32)), NONE)
+        bounding_rank(job.span.len, share, self.margin, job.part == 0)
     }
 }

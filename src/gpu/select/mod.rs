@@ -1,14 +1,17 @@
 //! Top-k and order statistics, at about one read of the input.
 //!
-//! A [team](team) of units selects from a row that it holds in registers. Longer rows are first cut
-//! down, by teams on their parts or by a [filter](filter) with bounds from a sample.
+//! A [few](few) first elements take one launch, as do more if the sort can stop at them. For one
+//! rank, a [team](team) of units narrows a bracket in a row that it holds in registers. Longer rows
+//! are first cut down by a [filter](filter) with bounds from a sample.
 
+mod board;
 mod bracket;
+mod few;
 mod filter;
 mod finalists;
-mod groups;
 mod job;
 mod plan;
+mod ranks;
 mod tally;
 mod team;
 mod top_p;
@@ -20,11 +23,12 @@ use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
 use super::sort::segments::Segments;
-use super::sort::{Source, sort_rows, sort_segments};
+use super::sort::{Source, sort_leading, sort_rows, sort_segments};
 use crate::op::{Nans, Nth};
 use crate::order::{Format, Order};
 use job::{Goal, Role};
 use plan::{FirstStrategy, NthStrategy, Round};
+pub(super) use ranks::ranks;
 use tally::Tallies;
 use team::Selection;
 pub(super) use top_p::top_p_mask;
@@ -40,17 +44,6 @@ pub(super) fn first(
 ) {
     let ordering = Ordering { format, order: Some(order) };
     let (Layout { count, .. }, k, width) = (input.layout, output.layout.len, input.buffer.width);
-    let selection = |goal| Selection::new(gpu, ordering, goal, k - 1, &input.layout);
-    let sort_pairs = |pairs: &Output, ordering, output: &Output| {
-        sort_segments(
-            gpu,
-            Source::of_pairs(pairs),
-            Segments::whole_rows(&pairs.layout),
-            ordering,
-            output,
-        );
-    };
-    let arranged = if by_index { ordering.by_index() } else { ordering };
     // For the strategies that can only produce the order by rank.
     let ranked = |fill: &dyn Fn(&Output)| {
         if !by_index {
@@ -58,40 +51,31 @@ pub(super) fn first(
         }
         let pairs = Output::pairs(gpu, width, count, k);
         fill(&pairs);
-        sort_pairs(&pairs, arranged, output);
+        let segments = Segments::whole_rows(&pairs.layout);
+        sort_segments(gpu, Source::of_pairs(&pairs), segments, ordering.by_index(), output);
     };
 
     let source = |matrix| Source { matrix, indices: None };
     match FirstStrategy::new(&gpu.tuning, &input.layout, k, input.buffer.key_width()) {
         FirstStrategy::Sort => ranked(&|output| sort_rows(gpu, input.clone(), ordering, output)),
-        FirstStrategy::Counted => {
-            selection(Goal::Counted { by_index }).run(Role::Direct, &source(input.clone()), output)
+        FirstStrategy::Leading(plan) => {
+            let input = gpu.with_adjacent_elements(input.clone());
+            ranked(&|output| sort_leading(gpu, input.clone(), ordering, plan, output));
         }
-        FirstStrategy::Unordered => {
-            let pairs = Output::pairs(gpu, width, count, k);
-            selection(Goal::Unordered).run(Role::Direct, &source(input.clone()), &pairs);
-            sort_pairs(&pairs, arranged, output);
+        FirstStrategy::Few { parts: 1 } => {
+            few::first(gpu, &source(input.clone()), ordering, 1, by_index, output)
         }
-        FirstStrategy::Parts(parts) => {
-            let (input, pairs) = (
-                gpu.with_adjacent_elements(input.clone()),
-                Output::pairs(gpu, width, count, parts * k),
-            );
-            selection(Goal::Counted { by_index: false }).run(
-                Role::Parts(parts),
-                &source(input),
-                &pairs,
-            );
-            selection(Goal::Counted { by_index }).run(
-                Role::Direct,
-                &Source::of_pairs(&pairs),
-                output,
-            );
+        FirstStrategy::Few { parts } => {
+            let pairs = Output::pairs(gpu, width, count, parts * k);
+            few::first(gpu, &source(input.clone()), ordering, parts, false, &pairs);
+            few::first(gpu, &Source::of_pairs(&pairs), ordering, 1, by_index, output);
         }
         FirstStrategy::Filter(round) => {
             let (input, tallies) =
                 (source(gpu.with_adjacent_elements(input.clone())), Tallies::new(gpu, count, 1));
-            let selection = selection(Goal::Unordered).with(&tallies);
+            let selection =
+                Selection::new(gpu, ordering, Goal::Unordered, k - 1, &input.matrix.layout)
+                    .with(&tallies);
             let pairs = cut_down(gpu, &selection, &input, &round, 0);
             selection.after(1, round.capacity).run(Role::Rescue, &input, &pairs);
             let segments = Segments::listed(tallies.buffer.clone(), &pairs.layout, 1, round.likely);

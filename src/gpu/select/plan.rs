@@ -1,9 +1,11 @@
 //! Chooses how to select, and the teams that do it.
 
+use super::few;
 use super::team::TeamShape;
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
+use crate::gpu::primitives::sample::spread;
 use crate::gpu::primitives::team::Teams;
-use crate::gpu::sort::longest_tiled_row;
+use crate::gpu::sort::{PartPlan, longest_tiled_row};
 use crate::gpu::tuning::Tuning;
 use crate::op::{Nans, Nth};
 
@@ -11,8 +13,8 @@ use crate::op::{Nans, Nth};
 const SMALLEST_TEAM: usize = 8;
 const FEWEST_ITEMS: usize = 8;
 const SMALLEST_CUBE: usize = 128;
-/// Ordering k by counting takes about `k * k` steps, which must stay within a few for each element.
-const COUNTING_STEPS: usize = 8;
+/// A part of a row has at least this many times k elements, which keeps its results small.
+const PART_SIZES: usize = 64;
 /// A sample takes at most one element in this many.
 const SAMPLE_SPACING: usize = 16;
 
@@ -21,13 +23,11 @@ fn items(tuning: &Tuning, key_width: usize) -> usize {
     (tuning.team_items * 4 / key_width).max(FEWEST_ITEMS)
 }
 
-/// Teams for `jobs` rows of `len`, each of at least `least` units if the device allows. That
-/// is 0 unless they order by counting.
+/// Teams for `jobs` rows of `len`.
 pub fn teams(
     tuning: &Tuning,
     jobs: usize,
     len: usize,
-    least: usize,
     interleaved: bool,
     key_width: usize,
 ) -> TeamShape {
@@ -37,7 +37,7 @@ pub fn teams(
         let count = (units.max(size) / size) as u32;
         TeamShape { teams: Teams { size: size as u32, count, interleaved }, items }
     };
-    let for_items = |items| len.div_ceil(items).max(least).next_power_of_two();
+    let for_items = |items| len.div_ceil(items).next_power_of_two();
     // With few rows the device is idle anyway, and more units finish sooner. Only every other size
     // is used then, so that fewer kernels are compiled.
     let wanted = match jobs * len < tuning.busy_cubes * SMALLEST_CUBE * FEWEST_ITEMS {
@@ -45,11 +45,7 @@ pub fn teams(
         false => for_items(most_items).max(SMALLEST_TEAM),
     };
     let together = if interleaved { COLUMNS_TOGETHER.min(jobs.next_power_of_two()) } else { 1 };
-    let mut preferred = tuning.units / together;
-    if least > 0 && jobs >= tuning.busy_cubes / 2 {
-        preferred = preferred.min(tuning.counting_team_units);
-    }
-    let size = wanted.min(preferred.max(least)).min(tuning.team_units).min(tuning.units);
+    let size = wanted.min((tuning.units / together).max(1)).min(tuning.team_units);
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
     shape(size, tuning.fitting(units, |units| shape(size, units).shared_bytes(key_width)))
@@ -59,13 +55,13 @@ pub fn teams(
 pub(super) fn weighing_teams(tuning: &Tuning, rows: &Layout, key_width: usize) -> TeamShape {
     let tuning =
         Tuning { team_units: tuning.weighing_units, team_items: tuning.weighing_items, ..*tuning };
-    teams(&tuning, rows.count, rows.len, 0, rows.is_interleaved(), key_width)
+    teams(&tuning, rows.count, rows.len, rows.is_interleaved(), key_width)
 }
 
-/// The largest team, and the elements that it holds at once.
-fn largest_team(tuning: &Tuning, key_width: usize) -> (usize, usize) {
-    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, 0, false, key_width);
-    (teams.size as usize, (teams.size * items) as usize)
+/// The elements that the largest team holds at once.
+fn held(tuning: &Tuning, key_width: usize) -> usize {
+    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, false, key_width);
+    (teams.size * items) as usize
 }
 
 /// Whether one team for each row is best, even if it has to read the row again from the cache.
@@ -73,6 +69,39 @@ fn suits_one_team(tuning: &Tuning, rows: &Layout, held: usize) -> bool {
     let plentiful = rows.count >= tuning.busy_cubes / 4;
     rows.len <= held
         || (plentiful && rows.len <= tuning.reread_row << usize::from(rows.is_interleaved()))
+}
+
+/// With twice k groups, the k best of them let about 1.4 k elements through.
+pub fn groups(k: usize) -> usize {
+    (2 * k).next_power_of_two().max(SMALLEST_TEAM)
+}
+
+/// Teams for the first `k` of each of `parts` parts of a row.
+pub(super) fn few_teams(
+    tuning: &Tuning,
+    rows: &Layout,
+    parts: usize,
+    k: usize,
+    key_width: usize,
+) -> Teams {
+    let (len, interleaved) = (rows.len / parts, rows.is_interleaved());
+    let together =
+        if interleaved { tuning.few_columns.min(rows.count.next_power_of_two()) } else { 1 };
+    // Among few rows the device is idle anyway, and more units finish sooner.
+    let idle = (tuning.busy_cubes * SMALLEST_CUBE / (rows.count * parts)).min(len / FEWEST_ITEMS);
+    let wanted = (len / tuning.few_items)
+        .max(idle)
+        .next_power_of_two()
+        .min(tuning.units / together)
+        .max(groups(k));
+    let teams = |size: usize, units: usize| Teams {
+        size: size as u32,
+        count: (units.max(size) / size) as u32,
+        interleaved,
+    };
+    let size = tuning.fitting(wanted, |size| few::shared_bytes(teams(size, size), key_width));
+    let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
+    teams(size, tuning.fitting(units, |units| few::shared_bytes(teams(size, units), key_width)))
 }
 
 /// One round of sampling and filtering.
@@ -105,9 +134,6 @@ impl Round {
         let samples =
             tuning.bracket_samples.min(affordable).min(held).min(len / SAMPLE_SPACING).max(1);
         let (count, margin) = (samples as f64, f64::from(tuning.bracket_margin));
-        // As `Job::sample_rank` has it, with one more for rounding.
-        let spread =
-            |variance: f64, margin: f64| margin * variance.sqrt() + margin * margin / 6.0 + 2.0;
         let beside = spread(count * share * (1.0 - share), margin);
         let within = if bounds == 1 { share * count + beside } else { 2.0 * beside };
         let survivors = |margin| {
@@ -121,34 +147,47 @@ impl Round {
 pub enum FirstStrategy {
     /// Sort, and keep the start.
     Sort,
-    /// A team finds the first k and orders them by counting.
-    Counted,
-    /// A team finds the first k, which are then sorted.
-    Unordered,
-    /// Teams take the first k of this many parts, and one more team the first k of those.
-    Parts(usize),
+    /// Teams take the first k of each of this many parts, and if there are several, one more team the
+    /// first k of those.
+    Few { parts: usize },
+    /// A cube keeps what precedes a bound from its own sample, and sorts that.
+    Leading(PartPlan),
     /// A little more than the first k survive a filter, and are then sorted.
     Filter(Round),
 }
 
 impl FirstStrategy {
     pub(in crate::gpu) fn new(tuning: &Tuning, rows: &Layout, k: usize, key_width: usize) -> Self {
-        let (team, held) = largest_team(tuning, key_width);
-        let counted = k <= tuning.counted_k && k <= 2 * team && k * k <= COUNTING_STEPS * rows.len;
-        let tiled = rows.len <= longest_tiled_row(tuning, key_width);
-        // A second launch gives each row a whole tile, which short rows do not earn back.
-        let second_launch_pays = !tiled || (rows.len > 1024 && k <= rows.len / 4);
-        if rows.len <= tuning.unit_row || k > rows.len / 2 || !(counted || second_launch_pays) {
-            return Self::Sort;
+        let Layout { count, len, .. } = *rows;
+        // Each group's unit ranks all groups, and has about as much else to do as ranking 40.
+        let steps = groups(k) * (groups(k) + 40);
+        if k <= tuning.few_k && groups(k) <= tuning.units && steps <= tuning.counting_steps * len {
+            let together = if rows.is_interleaved() { tuning.few_columns.min(count) } else { 1 };
+            let (cubes, is_long) = (count.div_ceil(together), len * together > tuning.parted_row);
+            let parts = if is_long && cubes < tuning.busy_cubes / 10 {
+                tuning.busy_cubes / 4 / cubes
+            } else {
+                1
+            };
+            return Self::Few { parts: parts.min(len / (PART_SIZES * k)).max(1) };
         }
-        if suits_one_team(tuning, rows, held) {
-            return if counted { Self::Counted } else { Self::Unordered };
+        let held = held(tuning, key_width);
+        let leading = (k <= len / 8 && len >= tuning.leading_row)
+            .then(|| PartPlan::leading(tuning, rows, k, key_width));
+        match leading.flatten() {
+            Some(plan) => Self::Leading(plan),
+            None if k > rows.len / 8 || rows.len <= longest_tiled_row(tuning, key_width) => {
+                Self::Sort
+            }
+            None => Self::Filter(Round::new(
+                tuning,
+                rows.count,
+                rows.len,
+                held,
+                k as f64 / rows.len as f64,
+                1,
+            )),
         }
-        let parts = rows.len.div_ceil(held);
-        if counted && parts * k <= held && rows.count * rows.len <= tuning.filtered_elements {
-            return Self::Parts(parts);
-        }
-        Self::Filter(Round::new(tuning, rows.count, rows.len, held, k as f64 / rows.len as f64, 1))
     }
 }
 
@@ -165,7 +204,7 @@ impl NthStrategy {
         if rows.len <= tuning.unit_row {
             return Self::Unit;
         }
-        let (_, held) = largest_team(tuning, key_width);
+        let held = held(tuning, key_width);
         let (mut rounds, mut len) = (Vec::new(), rows.len);
         // Only the first round knows where in its row the rank lies. The middle needs the most
         // room.

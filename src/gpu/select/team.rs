@@ -2,10 +2,10 @@
 
 use cubecl::prelude::*;
 
+use super::board;
 use super::bracket::{BINS, Bracket};
 use super::finalists::Finalists;
-use super::groups::GROUPS;
-use super::job::{Goal, Job, Jobs, JobsLaunch, Role, Stage, Yield};
+use super::job::{Goal, Job, Jobs, JobsLaunch, Role, Stage};
 use super::plan;
 use super::tally::{Progress, ProgressLaunch, Tallies, nan_rule};
 use crate::gpu::context::{Buffer, Gpu, launch};
@@ -13,7 +13,7 @@ use crate::gpu::layout::Layout;
 use crate::gpu::primitives::bits::{NONE, pop_lowest};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::reader::{Reader, Reading, Source};
+use crate::gpu::primitives::reader::{Reader, Source};
 use crate::gpu::primitives::team::{Teams, Vote, member, team, team_prefix};
 use crate::op::Nans;
 
@@ -27,14 +27,13 @@ pub struct TeamShape {
 impl TeamShape {
     /// The room in a team's list.
     pub fn finalists(self) -> u32 {
-        (8 * self.teams.size).min(288)
+        board::capacity(self.teams.size)
     }
 
     pub fn shared_bytes(self, key_width: usize) -> usize {
         let teams = self.teams;
         teams.array(BINS * teams.size) * 4
-            + teams.array(GROUPS * teams.size) * (key_width + 4)
-            + teams.array(self.finalists()) * (key_width + 8)
+            + teams.array(self.finalists()) * (2 * key_width + 4)
             + teams.collective_bytes(2 * key_width + 12)
             + teams.count as usize * 32
     }
@@ -84,43 +83,30 @@ impl<'a> Selection<'a> {
 
     pub fn run(&self, role: Role, source: &Source, output: &Output) {
         let (gpu, layout, values) = (self.gpu, source.matrix.layout, &source.matrix.buffer);
-        let own = match self.goal {
-            Goal::Nth(_) => Yield::One,
-            Goal::Counted { .. } => Yield::Counted,
-            Goal::Unordered => Yield::Unordered,
+        let (stage, per_row, len) = match role {
+            Role::Direct => (Stage::Direct, 1, layout.len),
+            Role::Sample { samples, bounds } => (Stage::Sample, bounds, samples),
+            Role::Finish => (Stage::Finish, 1, layout.len),
+            Role::Rescue => (Stage::Rescue, 1, layout.len),
         };
-        let by_index = self.goal == Goal::Counted { by_index: true };
-        let (stage, per_row, len, goal) = match role {
-            Role::Direct => (Stage::Direct, 1, layout.len, own),
-            Role::Parts(parts) => (Stage::Direct, parts, layout.len.div_ceil(parts), own),
-            Role::Sample { samples, bounds } => (Stage::Sample, bounds, samples, Yield::One),
-            Role::Finish => (Stage::Finish, 1, layout.len, own),
-            Role::Rescue => (Stage::Rescue, 1, layout.len, own),
-        };
-        let (jobs, k) = (layout.count * per_row, self.rank + 1);
-        let counted = goal == Yield::Counted;
-        // With twice k groups, the k best of them let about 1.4 k elements through.
-        let groups = if counted { (2 * k).next_power_of_two().max(8) } else { 0 };
-        let least = groups / GROUPS as usize;
+        let jobs = layout.count * per_row;
         let shape =
-            plan::teams(&gpu.tuning, jobs, len, least, layout.is_interleaved(), values.key_width());
+            plan::teams(&gpu.tuning, jobs, len, layout.is_interleaved(), values.key_width());
         // Ranking this many by counting costs about as much as one more histogram.
-        let limit = if counted { 2 * k + 16 } else { 6 * (shape.teams.size as usize).isqrt() };
+        let limit = 6 * (shape.teams.size as usize).isqrt();
         let jobs_arg = JobsLaunch::new(per_row, len as u32, gpu.tuning.bracket_margin, stage);
         launch!(
             gpu,
             jobs.div_ceil(shape.teams.count as usize),
             shape.teams.units(),
             select_in_teams(
-                source.arg(if stage == Stage::Sample { Reading::Sample } else { Reading::Pairs }),
+                source.reader(stage == Stage::Sample),
                 jobs_arg,
                 self.progress(),
                 output.arg(),
                 self.ordering.arg(),
-                groups as u32,
                 shape.finalists().min(limit as u32),
-                by_index.into(),
-                goal,
+                self.goal == Goal::Unordered && stage != Stage::Sample,
                 shape,
                 output.types(values),
             )
@@ -135,15 +121,12 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     progress: &mut Progress,
     sink: &mut Sink<E, I>,
     keying: Keying,
-    groups: u32,
     limit: u32,
-    by_index: u32,
-    #[comptime] goal: Yield,
+    #[comptime] unordered: bool,
     #[comptime] shape: TeamShape,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
     let (teams, stage) = (comptime!(shape.teams), comptime!(jobs.stage));
-    let counted = comptime!(goal == Yield::Counted);
     let number = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
     let job = jobs.get::<E>(number, &reader, &*progress);
     let mut span = job.span;
@@ -159,8 +142,16 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
     }
 
     let mut bracket = Bracket::<K>::everything(span, shape);
-    let rank =
-        wanted_rank::<E, K>(&reader, &jobs, &job, &*progress, &keying, &mut bracket, goal, teams);
+    let rank = wanted_rank::<E, K>(
+        &reader,
+        &jobs,
+        &job,
+        &*progress,
+        &keying,
+        &mut bracket,
+        unordered,
+        teams,
+    );
     if comptime!(stage == Stage::Sample) {
         if member(teams) == 0 && jobs.exists(number, reader.rows.count) {
             if job.part == 0 {
@@ -173,62 +164,37 @@ fn select_in_teams<E: Int, K: Int, I: Int>(
         span.len = select(rank == NONE, 0u32, span.len);
         bracket.len = span.len;
     }
-    if counted {
-        bracket.end_at_group::<E>(&reader, &keying, span, rank, groups);
-    }
 
-    let mut len = 0u32;
     loop {
-        loop {
-            let needed = bracket.len + if counted { bracket.below } else { 0u32.runtime() } > limit;
-            if !vote.any(needed) {
-                break;
-            }
-            finalists.clear();
-            bracket.narrow::<E>(&reader, &keying, span, rank, progress.full_len, needed);
-        }
-        for number in 0..bracket.chunk.count(span) {
-            bracket.visit::<E>(&reader, &keying, span, number);
-            let listed = if counted {
-                bracket.items_below | bracket.items_within
-            } else {
-                bracket.items_within
-            };
-            finalists.add(&bracket.chunk, listed, limit);
-            if comptime!(goal == Yield::Unordered) {
-                emit_below::<E, K, I>(&reader, &job, &bracket, &finalists, sink);
-            }
-        }
-        sync_cube();
-        len = finalists.len();
-        // Only the guess from the groups can let too many through.
-        if comptime!(!counted) {
+        let needed = bracket.len > limit;
+        if !vote.any(needed) {
             break;
-        } else {
-            if !vote.any(len > limit) {
-                break;
-            }
-            bracket.len = len - bracket.below;
+        }
+        bracket.narrow::<E>(&reader, &keying, span, rank, progress.full_len, needed);
+    }
+    for number in 0..bracket.chunk.count(span) {
+        bracket.visit::<E>(&reader, &keying, span, number);
+        finalists.add(&bracket.chunk, bracket.items_within);
+        if unordered {
+            emit_below::<E, K, I>(&reader, &job, &bracket, &finalists, sink);
         }
     }
+    sync_cube();
 
+    let len = finalists.len();
     finalists.fetch::<E>(&reader, &keying, span, len);
-    if counted && by_index != 0 {
-        finalists.prefer_index_order(rank, len);
-    }
-    let skipped = if counted { 0u32.runtime() } else { bracket.below };
     for entry in range_stepped(member(teams), len, comptime!(teams.size)) {
         let bits = reader.bits::<K>(span, finalists.position(entry));
-        let place = skipped + finalists.rank(entry, len);
-        if comptime!(goal == Yield::One) {
+        let place = bracket.below + finalists.rank(entry, len);
+        if comptime!(!unordered) {
             if place == rank {
                 sink.put::<K>(job.row, job.part, bits, finalists.index(entry));
             }
         } else if place <= rank {
-            sink.put::<K>(job.row, job.part * (rank + 1) + place, bits, finalists.index(entry));
+            sink.put::<K>(job.row, place, bits, finalists.index(entry));
         }
     }
-    if comptime!(stage == Stage::Rescue && goal == Yield::Unordered) {
+    if comptime!(stage == Stage::Rescue && unordered) {
         let reports = member(teams) == 0 && span.len != 0;
         if reports {
             progress.correct_survivors(job.row, rank + 1);
@@ -245,12 +211,11 @@ fn wanted_rank<E: Int, K: Int>(
     progress: &Progress,
     keying: &Keying,
     bracket: &mut Bracket<K>,
-    #[comptime] goal: Yield,
+    #[comptime] unordered: bool,
     #[comptime] teams: Teams,
 ) -> u32 {
     let sampled = comptime!(jobs.stage == Stage::Sample);
-    let may_count =
-        comptime!(goal == Yield::One && !reader.indexed && keying.format.infinity() != 0);
+    let may_count = comptime!(!unordered && !reader.indexed && keying.format.infinity() != 0);
     let mut rank = job.filtered_rank;
     let mut len = job.span.population;
     // A sample can tell the share of NaNs, but not whether there is any.
@@ -284,12 +249,7 @@ fn emit_below<E: Int, K: Int, I: Int>(
         let mut place = finalists.reserve(u32::count_ones(pending));
         while pending != 0 {
             let position = bracket.chunk.position(pop_lowest(&mut pending));
-            sink.put::<K>(
-                job.row,
-                place,
-                reader.bits::<K>(job.span, position),
-                reader.index(job.span, position),
-            );
+            reader.copy::<I>(job.span, position, sink, job.row, place);
             place += 1;
         }
     }

@@ -13,7 +13,7 @@ use crate::gpu::layout::Layout;
 use crate::gpu::primitives::chunk::has;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
+use crate::gpu::primitives::reader::{Reader, Source, Span};
 use crate::gpu::primitives::team::{Vote, member, region, team};
 use crate::gpu::primitives::wide::Wide;
 use crate::op::Spec;
@@ -39,7 +39,7 @@ pub(in crate::gpu) fn top_p_mask(
         layout.count.div_ceil(shape.teams.count as usize),
         shape.teams.units(),
         mask_rows(
-            source.arg(Reading::Pairs),
+            source.arg(),
             output.arg(),
             ordering.arg(),
             spare_share,
@@ -75,13 +75,15 @@ fn mask_rows<E: Int, K: Int, I: Int>(
     let mut lacking = Wide::of(0u32);
     let mut top = K::new(0);
     let mut is_first = true.runtime();
+    let mut tight = true.runtime();
     let mut needed = true.runtime();
     loop {
         #[unroll]
         for word in 0..BINS as usize {
             bins[own + word].store(0u32);
         }
-        let division = bracket.divide::<E>(&reader, &keying, span, span.len, needed, bin_count);
+        let division =
+            bracket.divide::<E>(&reader, &keying, span, span.len, needed && tight, bin_count);
         top = select(is_first, division.least, top);
         // One key is left, and none of its elements can be spared.
         let each = Wide::of(weight_of::<K>(division.least, top, zero, comptime!(keying.format)));
@@ -109,6 +111,8 @@ fn mask_rows<E: Int, K: Int, I: Int>(
         let (bin, rest, mass) = find_bin(&bins, own, before, sum, lacking, shape);
         if needed {
             bracket.shrink(&division, bin);
+            // Looking is cheap in registers, and a bin with most of the mass may be a single key.
+            tight = bracket.chunk.count(span) == 1 || total.minus(mass).is_below(mass);
             lacking.set(rest);
             within.set(mass);
         }

@@ -4,7 +4,6 @@ use super::plan::{Partitioned, Strategy, Windows};
 use super::segments::Segments;
 use crate::gpu::layout::{Layout, Matrix};
 use crate::gpu::primitives::output::Output;
-use crate::gpu::primitives::reader::Reading;
 use crate::gpu::tuning::Tuning;
 use crate::order::Format;
 
@@ -27,7 +26,7 @@ impl Slices {
         tuning: &Tuning,
         input: &Matrix,
         format: Format,
-        reading: Reading,
+
         output: &Output,
     ) -> Self {
         let (Layout { count, len, .. }, key_width) = (input.layout, input.buffer.key_width());
@@ -48,9 +47,7 @@ impl Slices {
             Strategy::Digits(plan) => {
                 relay(plan.passes - 1, output.has_indices, borrows) + plan.table_bytes()
             }
-            Strategy::Partitions(plan) => {
-                relay(plan.levels, reading.needs_indices(), borrows) + LABEL
-            }
+            Strategy::Partitions(plan) => relay(plan.levels, output.has_indices, borrows) + LABEL,
             _ => 0.0,
         };
         let budget = BUDGET * outputs * count as f64;
@@ -79,8 +76,7 @@ impl Slices {
                     &Segments::whole_rows(&Layout::dense(1, len)),
                     key_width,
                 );
-                let each = relay(plan.levels, reading.needs_indices(), false)
-                    + bytes(plan.levels > 1, 1) * LABEL;
+                let each = relay(plan.levels, true, false) + bytes(plan.levels > 1, 1) * LABEL;
                 let windows = Windows::new(
                     tuning,
                     &plan,

@@ -9,36 +9,55 @@ use super::plan::DigitPlan;
 use super::shape::{Extent, TileShape, padded};
 use super::tile::{Patience, Tile, patience};
 use crate::gpu::context::{Gpu, launch};
+use crate::gpu::primitives::bits::constant;
 use crate::gpu::primitives::chunk::{Chunk, has};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
+use crate::gpu::primitives::reader::{Reader, Source, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
 pub const DIGITS: u32 = 256;
 /// The shared memory that a cube needs beside its tile.
 pub const SHARED_BYTES: usize = 4 * 4 * DIGITS as usize;
 
+/// What a pass sorts by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Digit {
+    /// This byte of the key, counted from the lowest.
+    Byte(u32),
+    /// Where a float lies among the zeros and NaNs. Only those two are written, and they land where a
+    /// whole sort would put them.
+    ZerosAndNans,
+}
+
 pub(super) fn pass(
     gpu: &Gpu,
     source: &Source,
     ordering: Ordering,
-    byte: u32,
+    digit: Digit,
     plan: DigitPlan,
     target: &Output,
 ) {
     let (values, rows) = (&source.matrix.buffer, source.matrix.layout.count);
     let cubes = rows * plan.stretches;
     let counts = gpu.scratch(cubes * DIGITS as usize, 4);
-    let pass =
-        || PassLaunch::new(ordering.arg(), 8 * byte, plan.stretches, plan.stretch_len as u32);
+    let byte = if let Digit::Byte(byte) = digit { Some(byte) } else { None };
+    let pass = || {
+        PassLaunch::new(
+            ordering.arg(),
+            8 * byte.unwrap_or(0),
+            plan.stretches,
+            plan.stretch_len as u32,
+            byte.is_none(),
+        )
+    };
     let units = gpu.tuning.units.min(512);
     launch!(
         gpu,
         cubes,
         units,
         count_digits(
-            source.arg(Reading::Pairs),
+            source.arg(),
             pass(),
             counts.arg(),
             units as u32,
@@ -50,7 +69,7 @@ pub(super) fn pass(
         cubes,
         plan.tile.units(),
         move_digits(
-            source.arg(Reading::Pairs),
+            source.arg(),
             pass(),
             counts.arg(),
             target.arg(),
@@ -68,6 +87,8 @@ struct Pass {
     shift: u32,
     stretches: usize,
     stretch_len: u32,
+    #[cube(comptime)]
+    zeros_and_nans: bool,
 }
 
 #[cube]
@@ -82,7 +103,22 @@ impl Pass {
     }
 
     fn digit<K: Int>(&self, key: K) -> usize {
-        (u32::cast_from(key >> K::cast_from(self.shift)) % DIGITS) as usize
+        if comptime!(self.zeros_and_nans) {
+            // Even digits for what lies before, between and after the two.
+            let zero = self.keying.key::<K>(K::new(0));
+            let nan =
+                self.keying.key::<K>(constant::<K>(comptime!(self.keying.format.infinity() + 1)));
+            usize::cast_from(key >= zero)
+                + usize::cast_from(key > zero)
+                + usize::cast_from(key >= nan)
+                + usize::cast_from(key > nan)
+        } else {
+            (u32::cast_from(key >> K::cast_from(self.shift)) % DIGITS) as usize
+        }
+    }
+
+    fn writes(&self, digit: usize) -> bool {
+        comptime!(!self.zeros_and_nans) || digit & 1 != 0
     }
 }
 
@@ -131,6 +167,12 @@ fn move_digits<E: Int, K: Int, I: Int>(
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
     if pass.row() >= reader.rows.count {
+        terminate!();
+    }
+    let own_counts = CUBE_POS * DIGITS as usize;
+    if comptime!(pass.zeros_and_nans)
+        && all_counts[own_counts + 1] + all_counts[own_counts + 3] == 0
+    {
         terminate!();
     }
     let (units, share) = (comptime!(shape.units()), comptime!((DIGITS / shape.units()) as usize));
@@ -210,8 +252,9 @@ fn move_digits<E: Int, K: Int, I: Int>(
         for item in 0..comptime!(shape.items) {
             let slot = extent.column(item, shape);
             let (bits, index) = tile.element(0u32, tile.order[padded(slot, shape)], extent);
-            let column = shifts[pass.digit::<K>(pass.keying.key::<K>(bits))] + slot;
-            if slot < len && column < sink.rows.len {
+            let digit = pass.digit::<K>(pass.keying.key::<K>(bits));
+            let column = shifts[digit] + slot;
+            if slot < len && pass.writes(digit) && column < sink.rows.len {
                 let index =
                     if comptime!(shape.indexed) { index } else { span.start + done + index };
                 sink.put::<K>(pass.row(), column, bits, index);

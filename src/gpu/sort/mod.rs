@@ -8,6 +8,7 @@ mod bins;
 mod budget;
 mod digits;
 mod network;
+mod part_plan;
 mod partition;
 mod parts;
 mod plan;
@@ -24,13 +25,13 @@ use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
-use super::primitives::reader::Reading;
 pub(super) use super::primitives::reader::Source;
-use crate::order::Class;
 use budget::Slices;
+use digits::Digit;
+pub(super) use part_plan::PartPlan;
 use partition::Classified;
 pub use plan::longest_tiled_row;
-use plan::{PartPlan, Partitioned, RowPlan, Strategy};
+use plan::{DigitPlan, Partitioned, RowPlan, Strategy};
 use segments::Segments;
 
 /// Writes the start of each sorted row, as much as `output` has room for.
@@ -39,51 +40,59 @@ pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &O
     if let Some(plan) = RowPlan::new(&gpu.tuning, &input.layout, &output.layout, key_width) {
         return rows::sort(gpu, &input, ordering, plan, output);
     }
-    let by_value =
-        !output.has_indices && ordering.order.is_some() && ordering.format.class != Class::Bool;
-    let reading = if by_value { Reading::Values(ordering.format) } else { Reading::Pairs };
     let Slices { rows, transposed, strategy } =
-        Slices::new(&gpu.tuning, &input, ordering.format, reading, output);
+        Slices::new(&gpu.tuning, &input, ordering.format, output);
     for first in (0..input.layout.count).step_by(rows) {
         let (input, output) = (input.slice(first, rows), output.slice(first, rows));
         let matrix = if transposed { gpu.with_adjacent_elements(input) } else { input };
         let source = Source { matrix, indices: None };
-        let sort = |output: &Output| run(gpu, (source, reading), ordering, strategy, output);
+        let sort = |output: &Output| run(gpu, source, ordering, strategy, output);
         if transposed { output.through_adjacent(gpu, sort) } else { sort(&output) }
     }
 }
 
-fn run(
-    gpu: &Gpu,
-    (mut source, reading): (Source, Reading),
-    ordering: Ordering,
-    strategy: Strategy,
-    output: &Output,
-) {
+fn run(gpu: &Gpu, mut source: Source, ordering: Ordering, strategy: Strategy, output: &Output) {
     let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
     let segments = Segments::whole_rows(&layout);
     match strategy {
         Strategy::Rows(plan) => rows::sort(gpu, &source.matrix, ordering, plan, output),
-        Strategy::Parts(plan) => {
-            parts::sort(gpu, (&source, reading), &segments, ordering, plan, output)
-        }
+        Strategy::Parts(plan) => parts::sort(gpu, &source, &segments, ordering, plan, output),
         Strategy::Digits(plan) => {
             let stages =
                 relay(gpu, plan.passes - 1, width, output.has_indices, layout, Some(output));
             for (byte, target) in (0..).zip(stages.iter().chain([output])) {
-                digits::pass(gpu, &source, ordering, byte, plan, target);
+                digits::pass(gpu, &source, ordering, Digit::Byte(byte), plan, target);
                 source = Source::of_pairs(target);
             }
         }
         Strategy::Partitions(plan) => {
-            let stages =
-                relay(gpu, plan.levels, width, reading.needs_indices(), layout, Some(output));
-            sort_buckets(gpu, (source, reading), segments, ordering, &plan, &stages, output);
+            let stages = relay(gpu, plan.levels, width, output.has_indices, layout, Some(output));
+            sort_buckets(gpu, source.clone(), segments, ordering, &plan, &stages, output);
+            if !output.has_indices && ordering.format.nan_key().is_some() {
+                // Without indices, equal keys arrive in any order. Only among zeros and NaNs does that
+                // show.
+                let plan =
+                    DigitPlan::new(&gpu.tuning, &layout, source.matrix.buffer.key_width(), 1);
+                digits::pass(gpu, &source, ordering, Digit::ZerosAndNans, plan, output);
+            }
         }
         Strategy::Windows(plan, each) => {
-            windows::sort(gpu, (&source, reading), ordering, (&plan, each), output)
+            windows::sort(gpu, &source, ordering, (&plan, each), output)
         }
     }
+}
+
+/// As [`sort_rows`], by a plan for just the start.
+pub(super) fn sort_leading(
+    gpu: &Gpu,
+    input: Matrix,
+    ordering: Ordering,
+    plan: PartPlan,
+    output: &Output,
+) {
+    let (segments, source) =
+        (Segments::whole_rows(&input.layout), Source { matrix: input, indices: None });
+    parts::sort(gpu, &source, &segments, ordering, plan, output);
 }
 
 /// Sorts each segment into the same columns of `output`, dropping those past its end.
@@ -95,36 +104,36 @@ pub(super) fn sort_segments(
     output: &Output,
 ) {
     let Matrix { buffer, layout } = source.matrix.clone();
+    if let Some(plan) =
+        PartPlan::small(&gpu.tuning, &segments, output.layout.len, buffer.key_width())
+    {
+        return parts::sort(gpu, &source, &segments, ordering, plan, output);
+    }
     let plan = Partitioned::new(&gpu.tuning, &segments, buffer.key_width());
     output.through_adjacent(gpu, |output| {
         let stages = relay(gpu, plan.levels, buffer.width, true, layout, Some(output));
-        sort_buckets(gpu, (source, Reading::Pairs), segments, ordering, &plan, &stages, output);
+        sort_buckets(gpu, source, segments, ordering, &plan, &stages, output);
     });
 }
 
 /// Partitions the segments into each of `stages` in turn, and sorts the last buckets.
 fn sort_buckets(
     gpu: &Gpu,
-    (mut source, reading): (Source, Reading),
+    mut source: Source,
     mut segments: Segments,
     ordering: Ordering,
     plan: &Partitioned,
     stages: &[Output],
     output: &Output,
 ) {
+    // A window moves its buckets to other columns.
+    let wanted = segments.origin.is_none().then_some(output);
     for target in stages {
-        let classified = Classified::new(gpu, (&source, reading), &segments, ordering, plan);
+        let classified = Classified::new(gpu, &source, &segments, ordering, plan);
         (segments, source) =
-            (classified.scatter(&classified.table, target), Source::of_pairs(target));
+            (classified.scatter(&classified.table, target, wanted), Source::of_pairs(target));
     }
-    parts::sort(
-        gpu,
-        (&source, reading),
-        &segments,
-        ordering,
-        PartPlan::single(plan.bucket_tile),
-        output,
-    );
+    parts::sort(gpu, &source, &segments, ordering, PartPlan::single(plan.bucket_tile), output);
 }
 
 /// Dense rows for each of `stages` passes to write. They alternate between two sets of buffers, and

@@ -8,11 +8,12 @@ use cubecl::prelude::*;
 use super::plan::Partitioned;
 use super::segments::{Segment, SegmentList, Segments};
 use super::splitters::{self, CURSOR_PLANE, LEN_PLANE, START_PLANE, Splitters};
+use super::tile::STORES;
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::pop_lowest;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::Output;
-use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
+use crate::gpu::primitives::reader::{Reader, Source, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
 /// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte
@@ -30,7 +31,6 @@ pub fn shared_bytes(units: usize, key_width: usize) -> usize {
 pub(super) struct Classified<'a> {
     gpu: &'a Gpu,
     source: &'a Source,
-    reading: Reading,
     segments: &'a Segments,
     plan: &'a Partitioned,
     labels: Buffer,
@@ -41,23 +41,22 @@ pub(super) struct Classified<'a> {
 impl<'a> Classified<'a> {
     pub fn new(
         gpu: &'a Gpu,
-        (source, reading): (&'a Source, Reading),
+        source: &'a Source,
         segments: &'a Segments,
         ordering: Ordering,
         plan: &'a Partitioned,
     ) -> Self {
-        let buckets = splitters::choose(gpu, (source, reading), segments, ordering, plan);
+        let buckets = splitters::choose(gpu, source, segments, ordering, plan);
         let batches = source.matrix.layout.count * row_batches(source, segments, plan);
         let labels = gpu.scratch(batches * plan.units, ITEMS as usize);
-        let classified =
-            Self { gpu, source, reading, segments, plan, labels, table: buckets.table };
+        let classified = Self { gpu, source, segments, plan, labels, table: buckets.table };
         let ((cubes, work), values) = (classified.work(), &source.matrix.buffer);
         launch!(
             gpu,
             cubes,
             plan.units,
             classify(
-                source.arg(reading),
+                source.arg(),
                 work,
                 buckets.keys.arg(),
                 classified.table.arg(),
@@ -69,8 +68,9 @@ impl<'a> Classified<'a> {
         classified
     }
 
-    /// Moves the buckets that have a length in `table`, and returns them as segments of `target`.
-    pub fn scatter(&self, table: &Buffer, target: &Output) -> Segments {
+    /// Moves the buckets that have a length in `table`, and a column that is `wanted` in the output, and
+    /// returns them as segments of `target`.
+    pub fn scatter(&self, table: &Buffer, target: &Output, wanted: Option<&Output>) -> Segments {
         let Self { gpu, source, segments, plan, .. } = *self;
         let ((cubes, work), values) = (self.work(), &source.matrix.buffer);
         launch!(
@@ -78,12 +78,15 @@ impl<'a> Classified<'a> {
             cubes,
             plan.units,
             scatter(
-                source.arg(self.reading),
+                source.arg(),
                 work,
                 table.arg(),
                 self.labels.arg(),
                 target.values.arg(),
                 target.indices.arg(),
+                wanted.map_or(u32::MAX, |output| output.layout.len as u32),
+                wanted.and_then(|output| output.columns.as_ref()).map(Buffer::arg).into(),
+                target.has_indices,
                 [values.word(), values.key()],
             )
         );
@@ -281,19 +284,12 @@ impl<K: Int> Share<K> {
         }
     }
 
-    fn load<E: Int>(
-        &mut self,
-        reader: &Reader<E>,
-        span: Span,
-        work: &Work,
-        batch: u32,
-        #[comptime] with_indices: bool,
-    ) {
+    fn load<E: Int>(&mut self, reader: &Reader<E>, span: Span, work: &Work, batch: u32) {
         #[unroll]
         for item in 0..ITEMS {
             let position = min(work.position(batch, item), span.len - 1);
             self.bits[item as usize] = reader.bits::<K>(span, position);
-            if with_indices {
+            if comptime!(reader.indexed) {
                 self.indices[item as usize] = reader.index(span, position);
             }
         }
@@ -309,6 +305,9 @@ fn scatter<E: Int, K: Int>(
     all_labels: &[Labels],
     target_values: &mut [E],
     target_indices: &mut [u32],
+    kept: u32,
+    columns: ComptimeOption<Box<[u32]>>,
+    #[comptime] numbers: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
@@ -319,17 +318,17 @@ fn scatter<E: Int, K: Int>(
     }
     let span = reader.span(segment.row, segment.start, segment.len);
     let target = segment.row * reader.rows.len as usize;
-    let stages_indices = comptime!(reader.indexed && reader.reading == Reading::Pairs);
+    let indexed = comptime!(reader.indexed);
     let (batches, step) = (work.batches(segment), work.cubes_per_segment as u32);
     let mut share = Share::<K>::new();
     share.labels = all_labels[work.label_place(segment, work.first_batch())];
-    share.load::<E>(&reader, span, &work, work.first_batch(), stages_indices);
+    share.load::<E>(&reader, span, &work, work.first_batch());
     let counts = Shared::<[Atomic<u32>]>::new_slice(comptime!(units as usize + 1));
     let mut shifts = Shared::<[u32]>::new_slice(comptime!(units as usize + 1));
     let mut staged_bits = Shared::<[K]>::new_slice(batch_len as usize);
     let mut staged_origins = Shared::<[u32]>::new_slice(batch_len as usize);
     let mut staged_indices =
-        Shared::<[u32]>::new_slice(comptime!(if stages_indices { batch_len as usize } else { 1 }));
+        Shared::<[u32]>::new_slice(comptime!(if indexed { batch_len as usize } else { 1 }));
 
     // Each unit looks after the bucket of its own number.
     let (unit, own) = (UNIT_POS_X as usize, work.first_bucket() + UNIT_POS_X as usize);
@@ -343,6 +342,15 @@ fn scatter<E: Int, K: Int>(
     if work.first_batch() == 0 && UNIT_POS_X < work.fan_out {
         table[START_PLANE * work.plane() + own].store(own_start);
     }
+    let mut is_wanted = own_start < kept;
+    #[comptime]
+    if let ComptimeOption::Some(columns) = &columns {
+        is_wanted = own_start + own_len == kept;
+        for at in 0..columns.len() {
+            is_wanted = is_wanted || columns[at] - own_start < own_len;
+        }
+    }
+    own_len = select(is_wanted, own_len, 0u32);
 
     for batch in range_stepped(work.first_batch(), batches, step) {
         #[unroll]
@@ -377,7 +385,7 @@ fn scatter<E: Int, K: Int>(
                 staged_bits[slot] = share.bits[item as usize];
                 staged_origins[slot] = (work.bucket(segment, batch, share.labels, item) << 16)
                     | work.position(0u32, item);
-                if stages_indices {
+                if indexed {
                     staged_indices[slot] = share.indices[item as usize];
                 }
             }
@@ -385,24 +393,28 @@ fn scatter<E: Int, K: Int>(
         // The next batch arrives while this one leaves.
         if batch + step < batches {
             share.labels = all_labels[work.label_place(segment, batch + step)];
-            share.load::<E>(&reader, span, &work, batch + step, stages_indices);
+            share.load::<E>(&reader, span, &work, batch + step);
         }
         shifts[unit] = own_start + reserved - staged_start;
         sync_cube();
 
         counts[unit].store(0u32);
-        #[unroll]
-        for item in 0..ITEMS {
-            let slot = work.position(0u32, item);
-            let origin = staged_origins[slot as usize];
-            let at = target + (shifts[min(origin >> 16, units) as usize] + slot) as usize;
-            let bits = staged_bits[slot as usize];
-            if slot < staged_len {
-                target_values[at] = E::cast_from(bits);
-                if stages_indices {
-                    target_indices[at] = staged_indices[slot as usize];
-                } else if reader.keeps_index::<K>(bits) {
-                    target_indices[at] = reader.index(span, batch * batch_len + (origin & 0xffff));
+        for first in range_stepped(UNIT_POS_X, staged_len, comptime!(STORES * units)) {
+            #[unroll]
+            for item in 0..STORES {
+                let slot = first + item * units;
+                let (origin, bits) = (staged_origins[slot as usize], staged_bits[slot as usize]);
+                let at = target + (shifts[min(origin >> 16, units) as usize] + slot) as usize;
+                let index = if indexed {
+                    staged_indices[slot as usize]
+                } else {
+                    segment.start + batch * batch_len + (origin & 0xffff)
+                };
+                if slot < staged_len {
+                    target_values[at] = E::cast_from(bits);
+                    if numbers {
+                        target_indices[at] = index;
+                    }
                 }
             }
         }

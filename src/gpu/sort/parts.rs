@@ -1,24 +1,28 @@
 //! Sorts segments by ranges of their pairs, a cube to a range.
 //!
 //! A segment that fits a tile is one range. From a longer one, a cube picks out its range by reading
-//! all of it, which also tells where the range goes. That needs no scratch and no second launch.
+//! all of it, which also tells where the range goes. That needs no scratch and no second launch, and
+//! when only the start of a row is wanted, as in top-k, one range and so one read will do.
 
 use cubecl::prelude::*;
 
-use super::plan::PartPlan;
+use super::part_plan::PartPlan;
 use super::segments::{SegmentList, Segments};
 use super::shape::{Extent, TileShape};
 use super::tile::{Items, Patience, Tile, patience};
 use crate::gpu::context::{Gpu, launch};
-use crate::gpu::primitives::bits::{NONE, all_ones, excess, pop_lowest, sample_position};
+use crate::gpu::primitives::bits::{
+    NONE, all_ones, excess, mix, pop_lowest, sample_position, scale,
+};
 use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::reader::{Reader, Reading, Source, Span};
+use crate::gpu::primitives::reader::{Reader, Source, Span};
+use crate::gpu::primitives::sample::bounding_rank;
 
 pub(super) fn sort(
     gpu: &Gpu,
-    (source, reading): (&Source, Reading),
+    source: &Source,
     segments: &Segments,
     ordering: Ordering,
     plan: PartPlan,
@@ -29,24 +33,25 @@ pub(super) fn sort(
         segments.count * plan.parts,
         plan.tile.units(),
         sort_parts(
-            source.arg(reading),
+            source.arg(),
             segments.arg(gpu),
             segments.origin.as_ref().map(|origin| origin.arg()).into(),
             output.arg(),
             ordering.arg(),
             plan.parts as u32,
             plan.samples as u32,
+            gpu.tuning.bracket_margin,
             patience(&gpu.tuning),
             plan.tile,
             // A bucket is read again so seldom that short code matters more.
-            if plan.parts > 1 { 16 } else { 2 },
+            if plan.samples > 0 { 16 } else { 2 },
             output.types(&source.matrix.buffer),
         )
     );
 }
 
-/// With several parts, each cube first sorts the same sample to find its range. A range that
-/// overflows the tile is cut at the middle of what the tile took.
+/// Each cube first sorts the same sample, and the parts share as much of it as the output needs. A range that
+/// overflows the tile is cut shorter, and the last goes on if it turns out not to fill the output.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn sort_parts<E: Int, K: Int, I: Int>(
     reader: Reader<E>,
@@ -56,6 +61,7 @@ fn sort_parts<E: Int, K: Int, I: Int>(
     keying: Keying,
     parts: u32,
     samples: u32,
+    margin: f32,
     patience: Patience,
     #[comptime] shape: TileShape,
     #[comptime] chunk_items: u32,
@@ -68,7 +74,8 @@ fn sort_parts<E: Int, K: Int, I: Int>(
     if let ComptimeOption::Some(origin) = &origin {
         start += origin[0];
     }
-    if segment.len == 0 || start >= sink.rows.len {
+    let listed = segment.len > comptime!(shape.size);
+    if segment.len == 0 || start >= sink.rows.len || (part > 0 && !listed) {
         terminate!();
     }
     let (span, size) =
@@ -77,8 +84,7 @@ fn sort_parts<E: Int, K: Int, I: Int>(
     let mut low = Pair::<K> { key: K::new(0), index: 0u32 };
     let mut high = Pair::<K> { key: all_ones::<K>(), index: NONE };
     let mut end = Pair::<K> { key: all_ones::<K>(), index: NONE };
-    let listed = parts > 1 || span.len > size;
-    let mut sampling = parts > 1;
+    let mut sampling = listed && samples > 0;
     loop {
         let mut len = span.len;
         let mut below = 0u32;
@@ -113,19 +119,26 @@ fn sort_parts<E: Int, K: Int, I: Int>(
         tile.sort(&items, &keying, extent, &patience);
 
         if sampling {
+            let share =
+                min(f32::cast_from(sink.rows.len - start) / f32::cast_from(span.len), 1.0f32);
+            let reach = min(max(bounding_rank(samples, share, margin, true), parts), samples);
             if part > 0 {
-                low.take(&tile, &keying, extent, part * samples / parts);
+                low.take(&tile, &keying, extent, part * reach / parts);
+            }
+            if part + 1 < parts || reach < samples {
+                high.take(&tile, &keying, extent, (part + 1) * reach / parts);
             }
             if part + 1 < parts {
-                end.take(&tile, &keying, extent, (part + 1) * samples / parts);
+                end.set(&high);
             }
-            high.set(&end);
             sampling = false;
         } else if len > size {
-            high.take(&tile, &keying, extent, size / 2);
+            high.take(&tile, &keying, extent, max(size * size * 3 / 4 / len, 1u32));
         } else {
             tile.write::<E, I>(extent, sink, segment.row, start + below, kept);
-            if high.index == end.index && high.key == end.key {
+            if start + below + len >= sink.rows.len
+                || (high.index == end.index && high.key == end.key)
+            {
                 break;
             }
             low.set(&high);
@@ -154,8 +167,8 @@ impl<K: Int> Pair<K> {
     }
 }
 
-/// Lists the positions of the pairs from `low` up to `high` in the tile's order, as many as fit.
-/// Returns their number, and that of the pairs below them. The whole cube must call it.
+/// Lists the positions of the pairs from `low` up to `high` in the tile's order, or a random choice
+/// of them if they do not fit. Returns their number, and that of the pairs below them. The whole cube must call it.
 #[cube]
 fn list<E: Int, K: Int>(
     reader: &Reader<E>,
@@ -176,13 +189,29 @@ fn list<E: Int, K: Int>(
     let mut below = 0u32;
     for number in 0..chunk.count(span) {
         chunk.load::<E>(reader, keying, span, number, UNIT_POS_X);
-        let earlier = chunk.before::<E>(reader, span, low.key, low.index);
+        let mut earlier = 0u32;
+        if low.key != K::new(0) || low.index != 0 {
+            earlier = chunk.before::<E>(reader, span, low.key, low.index);
+        }
         let mut within = chunk.before::<E>(reader, span, high.key, high.index) & !earlier;
         below += u32::count_ones(earlier);
         if within != 0 {
             let mut slot = sums[0].fetch_add(u32::count_ones(within));
-            while within != 0 && slot < comptime!(shape.size) {
+            let fits = slot + u32::count_ones(within) <= comptime!(shape.size);
+            while fits && within != 0 {
                 tile.order[slot as usize] = chunk.position(pop_lowest(&mut within));
+                slot += 1;
+            }
+            while within != 0 {
+                let position = chunk.position(pop_lowest(&mut within));
+                let place = select(
+                    slot < comptime!(shape.size),
+                    slot,
+                    scale(mix(position ^ reader.seed), slot + 1),
+                );
+                if place < comptime!(shape.size) {
+                    tile.order[place as usize] = position;
+                }
                 slot += 1;
             }
         }

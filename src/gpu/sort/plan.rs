@@ -1,5 +1,6 @@
 //! Chooses how to sort, and the sizes of tiles and partitions.
 
+use super::part_plan::PartPlan;
 use super::segments::Segments;
 use super::shape::{BLOCK_UNITS, TileShape};
 use super::{digits, partition};
@@ -12,7 +13,7 @@ const LARGEST_INTERLEAVED_TILE: u32 = 8192;
 /// Smaller tiles would save nothing but cost more kernels to compile.
 const SMALLEST_TILE: usize = 1024;
 /// The slots of a unit when the time for one tile matters more than the work for all.
-const FEWEST_ITEMS: usize = 8;
+pub(super) const FEWEST_ITEMS: usize = 8;
 /// With fewer samples behind a splitter, many buckets would overflow.
 const LEAST_OVERSAMPLING: usize = 16;
 /// From this many elements on, cubes twice the size pay, as each bucket then gets longer runs.
@@ -20,12 +21,12 @@ const HUGE_SORT: usize = 1 << 25;
 
 /// Makes the tiles of a launch over `elements` elements.
 #[derive(Clone, Copy)]
-struct Tiler<'a> {
-    tuning: &'a Tuning,
-    elements: usize,
-    key_width: usize,
-    indexed: bool,
-    staged: bool,
+pub(super) struct Tiler<'a> {
+    pub tuning: &'a Tuning,
+    pub elements: usize,
+    pub key_width: usize,
+    pub indexed: bool,
+    pub staged: bool,
 }
 
 impl Tiler<'_> {
@@ -34,9 +35,9 @@ impl Tiler<'_> {
     }
 
     /// A tile for at least `wanted` elements, or the largest that the device has.
-    fn tile(self, wanted: usize) -> TileShape {
+    pub fn tile(self, wanted: usize) -> TileShape {
         let Self { tuning, key_width, indexed, staged, .. } = self;
-        let usual = if indexed { tuning.bucket_items } else { tuning.row_items };
+        let usual = if staged { tuning.staged_items } else { tuning.tile_items };
         let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
         let shape = |size: usize| TileShape {
             size: size as u32,
@@ -83,50 +84,16 @@ impl Strategy {
         if let Some(plan) = RowPlan::new(tuning, rows, rows, key_width) {
             return Self::Rows(plan);
         }
-        let elements = rows.count * rows.len;
-        let tiler = Tiler { tuning, elements, key_width, indexed: true, staged: false };
-        let parts = PartPlan::sampled(tiler.tile(tuning.part_tile.min(rows.len - 1)), rows.len);
         let passes = if format.class == Class::Bool { 1 } else { format.bits / 8 };
-        let few_parts = parts.parts <= tuning.most_parts && passes > 1;
-        if few_parts
-            || (parts.parts * elements <= tuning.reread_elements && rows.len <= tuning.parted_row)
+        if let Some(plan) =
+            PartPlan::small(tuning, &Segments::whole_rows(rows), rows.len, key_width)
         {
-            Self::Parts(parts)
+            Self::Parts(plan)
         } else if passes <= tuning.most_digits {
-            Self::Digits(DigitPlan::new(tiler, rows, passes))
+            Self::Digits(DigitPlan::new(tuning, rows, key_width, passes))
         } else {
             Self::Partitions(Partitioned::new(tuning, &Segments::whole_rows(rows), key_width))
         }
-    }
-}
-
-/// A cube for each of `parts` ranges of a segment, whose bounds come from `samples` samples.
-#[derive(Clone, Copy, Debug)]
-pub struct PartPlan {
-    pub tile: TileShape,
-    pub parts: usize,
-    pub samples: usize,
-}
-
-impl PartPlan {
-    pub fn single(tile: TileShape) -> Self {
-        Self { tile, parts: 1, samples: 0 }
-    }
-
-    /// The fewest parts of a row of `len` that seldom overflow the tile.
-    pub fn sampled(tile: TileShape, len: usize) -> Self {
-        /// Standard deviations of room in the tile.
-        const MARGIN: f64 = 3.0;
-        let size = tile.size as usize;
-        let most = size / 8;
-        let samples =
-            |parts: usize| (parts * 4 * LEAST_OVERSAMPLING).clamp(size / 4, size / 2).min(len);
-        let fits = |&parts: &usize| {
-            let deviation = ((parts - 1) as f64 / samples(parts) as f64).sqrt();
-            len as f64 * (1.0 + MARGIN * deviation) <= (parts * size) as f64
-        };
-        let parts = (len.div_ceil(size)..most).find(fits).unwrap_or(most);
-        Self { tile, parts, samples: samples(parts) }
     }
 }
 
@@ -140,7 +107,7 @@ pub struct DigitPlan {
 }
 
 impl DigitPlan {
-    fn new(Tiler { tuning, key_width, .. }: Tiler, rows: &Layout, passes: u32) -> Self {
+    pub(super) fn new(tuning: &Tuning, rows: &Layout, key_width: usize, passes: u32) -> Self {
         let shape = |size: usize| {
             let items = (size / digits::DIGITS as usize).max(FEWEST_ITEMS) as u32;
             TileShape { size: size as u32, items, indexed: true, staged: false }
@@ -218,6 +185,8 @@ pub struct Partitioned {
     pub levels: u32,
     /// Buckets that each level makes of a segment.
     pub fan_out: usize,
+    /// The size that buckets aim for. A short segment leaves its last ones empty.
+    pub bucket_len: usize,
     pub sample_tile: TileShape,
     pub bucket_tile: TileShape,
     /// Units of a partitioning cube.
@@ -240,7 +209,14 @@ impl Partitioned {
         });
         let single = tiler.tile(len);
         if len <= single.size as usize {
-            return Self { levels: 0, fan_out: 1, sample_tile: single, bucket_tile: single, units };
+            return Self {
+                levels: 0,
+                fan_out: 1,
+                bucket_len: len,
+                sample_tile: single,
+                bucket_tile: single,
+                units,
+            };
         }
 
         // An idle device has room for emptier buckets, which need fewer samples and so less
@@ -259,12 +235,15 @@ impl Partitioned {
             let bucket_tile = tiler.tile(wanted);
             let buckets = (len * 100).div_ceil(bucket_tile.size as usize * fill);
             let levels = (1..).find(|&levels| widest.pow(levels) >= buckets).expect("powers grow");
+            // The segments of a later level vary in length, and the longest need more buckets.
+            let spare = if levels > 1 { buckets * 4 / 3 } else { buckets };
             let fan_out =
-                (2..=widest).find(|fan_out| fan_out.pow(levels) >= buckets).unwrap_or(widest);
+                (2..=widest).find(|fan_out| fan_out.pow(levels) >= spare).unwrap_or(widest);
             Self {
                 levels,
                 fan_out,
-                sample_tile: sampler.tile(fan_out * oversampling),
+                bucket_len: len / buckets,
+                sample_tile: sampler.tile((fan_out * oversampling) * buckets / spare),
                 bucket_tile,
                 units,
             }

@@ -55,10 +55,11 @@ impl TileShape {
     }
 
     pub fn shared_bytes(self, key_width: usize) -> usize {
-        let bins = if self.staged { 0 } else { (self.bins() + 2) * self.units() + 64 };
-        (self.padded(self.size) + bins as usize) * 4
+        let bins = if self.staged { 0 } else { self.bins() * self.units() + 64 };
+        (self.padded(self.size) + (bins + self.units()) as usize) * 4
             + self.elements() * (key_width + if self.indexed { 4 } else { 0 })
-            + Teams::whole_cube(self.units()).collective_bytes(4 * key_width + 12)
+            + Teams::whole_cube(self.units()).collective_bytes(4)
+            + 128
     }
 }
 

@@ -11,12 +11,13 @@ use super::tile::{Items, Patience, Tile, patience};
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, sample_position};
 use crate::gpu::primitives::key::{Keying, Ordering, precedes};
-use crate::gpu::primitives::reader::{Reader, Reading, Source};
+use crate::gpu::primitives::reader::{Reader, Source};
 
-/// The planes of a bucket table. The first two make it a table of [`Segments`].
-pub const LEN_PLANE: usize = 0;
+/// The planes of a bucket table. The first two make it a table of [`Segments`], of what has been
+/// moved.
+pub const CURSOR_PLANE: usize = 0;
 pub const START_PLANE: usize = 1;
-pub const CURSOR_PLANE: usize = 2;
+pub const LEN_PLANE: usize = 2;
 const INDEX_PLANE: usize = 3;
 pub const PLANES: usize = 4;
 
@@ -28,7 +29,7 @@ pub(super) struct Buckets {
 
 pub(super) fn choose(
     gpu: &Gpu,
-    (source, reading): (&Source, Reading),
+    source: &Source,
     segments: &Segments,
     ordering: Ordering,
     plan: &Partitioned,
@@ -41,12 +42,13 @@ pub(super) fn choose(
         segments.count,
         plan.sample_tile.units(),
         choose_splitters(
-            source.arg(reading),
+            source.arg(),
             segments.arg(gpu),
             keys.arg(),
             table.arg(),
             ordering.arg(),
             plan.fan_out as u32,
+            plan.bucket_len as u32,
             patience(&gpu.tuning),
             plan.sample_tile,
             [values.word(), values.key()],
@@ -63,6 +65,7 @@ fn choose_splitters<E: Int, K: Int>(
     table: &mut [u32],
     keying: Keying,
     fan_out: u32,
+    bucket_len: u32,
     patience: Patience,
     #[comptime] shape: TileShape,
     #[define(E, K)] _types: [ElemType; 2],
@@ -94,10 +97,12 @@ fn choose_splitters<E: Int, K: Int>(
     }
     tile.sort(&items, &keying, extent, &patience);
 
+    let used = min((segment.len - 1) / bucket_len + 1, fan_out);
     for bucket in range_stepped(UNIT_POS_X, fan_out, units) {
-        let (bits, index) = tile.get((bucket + 1) * samples / fan_out - 1, extent);
-        keys[first + bucket as usize] = keying.key::<K>(bits);
-        table[INDEX_PLANE * plane + first + bucket as usize] = index;
+        let (bits, index) = tile.get(min(bucket + 1, used) * samples / used - 1, extent);
+        let is_last = bucket + 1 >= used;
+        keys[first + bucket as usize] = select(is_last, all_ones::<K>(), keying.key::<K>(bits));
+        table[INDEX_PLANE * plane + first + bucket as usize] = select(is_last, NONE, index);
     }
 }
 

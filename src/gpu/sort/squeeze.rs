@@ -5,7 +5,6 @@ use cubecl::prelude::*;
 
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess, low_bits};
 use crate::gpu::primitives::key::Keying;
-use crate::gpu::primitives::team::{Teams, team_min};
 use crate::order::Class;
 
 /// The extremes of the pairs that one unit has seen.
@@ -50,50 +49,75 @@ impl<K: Int> Extremes<K> {
     }
 
     /// Combines the extremes of all units. The whole cube must call it.
-    pub fn squeeze(
-        &self,
-        keying: &Keying,
-        #[comptime] units: u32,
-        #[comptime] indexed: bool,
-    ) -> Squeeze<K> {
-        let cube = comptime!(Teams::whole_cube(units));
+    pub fn squeeze(&self, keying: &Keying, #[comptime] indexed: bool) -> Squeeze<K> {
         let zero = constant::<K>(comptime!(keying.format.sign()));
         let infinity = comptime!(keying.format.infinity());
         let binade = constant::<K>(comptime!(infinity & infinity.wrapping_neg()));
-        let mut keys =
-            Vector::<K, Const<4>>::new(K::cast_from((self.grain | binade).trailing_zeros()));
-        keys.insert(0usize, self.least_key);
-        keys.insert(1usize, !self.greatest_key);
-        keys.insert(2usize, self.gap);
-        let keys = team_min::<K, Const<4>>(keys, cube);
+        let mut keys = Array::<K>::new(6usize);
+        keys[0] = self.least_key;
+        keys[1] = !self.greatest_key;
+        keys[2] = self.gap;
+        keys[3] = K::cast_from((self.grain | binade).trailing_zeros());
+        keys[4] = K::cast_from(self.least_index);
+        keys[5] = K::cast_from(!self.greatest_index);
+        cube_min::<K>(&mut keys, comptime!(if indexed { 6usize } else { 4 }));
 
         // One binade stays open, or zeros would share their leading bits with the smallest others.
         let smallest =
-            min(keys.extract(2usize), constant::<K>(comptime!(infinity.saturating_sub(1))))
-                + K::new(1);
+            min(keys[2], constant::<K>(comptime!(infinity.saturating_sub(1)))) + K::new(1);
         let gap = max(smallest, binade) - binade;
         let mut squeeze = Squeeze::<K> {
             gap_start: zero - gap,
             gap_end: zero + gap,
             key_base: K::new(0),
-            greatest_key: !keys.extract(1usize),
+            greatest_key: !keys[1],
             key_bits: 0u32,
-            zero_bits: u32::cast_from(keys.extract(3usize)),
+            zero_bits: u32::cast_from(keys[3]),
             index_base: 0u32,
             index_bits: 0u32,
             has_gap: comptime!(infinity != 0),
         };
-        squeeze.key_base = squeeze.key(keys.extract(0usize));
+        squeeze.key_base = squeeze.key(keys[0]);
         squeeze.key_bits =
             excess(bit_length::<K>(squeeze.key(squeeze.greatest_key)), squeeze.zero_bits);
         if indexed {
-            let mut indices = Vector::<u32, Const<2>>::new(self.least_index);
-            indices.insert(1usize, !self.greatest_index);
-            let indices = team_min::<u32, Const<2>>(indices, cube);
-            squeeze.index_base = indices.extract(0usize);
-            squeeze.index_bits = bit_length::<u32>(!indices.extract(1usize) - squeeze.index_base);
+            squeeze.index_base = u32::cast_from(keys[4]);
+            squeeze.index_bits = bit_length::<u32>(!u32::cast_from(keys[5]) - squeeze.index_base);
         }
         squeeze
+    }
+}
+
+/// Replaces each of the first `len` values with its minimum over the cube, 32 bits at a time.
+/// Compilers combine a plane's atomics on one address, so this beats a tree of partial results.
+#[cube]
+fn cube_min<K: Int>(values: &mut Array<K>, #[comptime] len: usize) {
+    let width = K::size_bits().comptime();
+    let halves = Shared::<[Atomic<u32>]>::new_slice(comptime!(2 * len));
+    if UNIT_POS_X < comptime!(2 * len as u32) {
+        halves[UNIT_POS_X as usize].store(NONE);
+    }
+    sync_cube();
+    let top = constant::<K>(comptime!(width as u64 - 32));
+    #[unroll]
+    for at in 0..len {
+        halves[at].fetch_min(u32::cast_from(values[at] >> top));
+    }
+    sync_cube();
+    if comptime!(width > 32) {
+        #[unroll]
+        for at in 0..len {
+            let leads = u32::cast_from(values[at] >> top) == halves[at].load();
+            halves[len + at].fetch_min(select(leads, u32::cast_from(values[at]), NONE));
+        }
+        sync_cube();
+    }
+    #[unroll]
+    for at in 0..len {
+        values[at] = K::cast_from(halves[at].load()) << top;
+        if comptime!(width > 32) {
+            values[at] |= K::cast_from(halves[len + at].load());
+        }
     }
 }
 

@@ -100,13 +100,25 @@ impl<K: Int> Tile<K> {
     ) {
         let (shape, units) = (comptime!(self.shape), comptime!(self.shape.units()));
         for first in range_stepped(UNIT_POS_X, kept, comptime!(STORES * units)) {
+            let mut values = Array::<K>::new(STORES as usize);
+            let mut companions = Array::<I>::new(STORES as usize);
             #[unroll]
             for item in 0..STORES {
                 let word = self.order
                     [anchor(padded(first, shape)) + comptime!(shape.padded(item * units))];
                 let (bits, index) = self.element(0u32, word, extent);
+                values[item as usize] = bits;
+                companions[item as usize] = sink.companion(row, index);
+            }
+            #[unroll]
+            for item in 0..STORES {
                 if first + item * units < kept {
-                    sink.put::<K>(row, start + first + item * units, bits, index);
+                    sink.store::<K>(
+                        row,
+                        start + first + item * units,
+                        values[item as usize],
+                        companions[item as usize],
+                    );
                 }
             }
         }
@@ -135,7 +147,7 @@ impl<K: Int> Tile<K> {
                 }
             }
         }
-        let squeeze = extremes.squeeze(keying, comptime!(shape.units()), comptime!(shape.indexed));
+        let squeeze = extremes.squeeze(keying, comptime!(shape.indexed));
 
         let (window, mask, len) =
             (squeeze.window(0u32), extent.mask(), select(loads, extent.len, 0u32));

@@ -2,8 +2,9 @@
 
 use cubecl::prelude::*;
 
+use super::part_plan::PartPlan;
 use super::partition::Classified;
-use super::plan::{PartPlan, Partitioned, Windows};
+use super::plan::{Partitioned, Windows};
 use super::segments::Segments;
 use super::splitters::{CURSOR_PLANE, LEN_PLANE, PLANES};
 use super::{parts, relay, sort_buckets};
@@ -11,27 +12,20 @@ use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Layout;
 use crate::gpu::primitives::key::Ordering;
 use crate::gpu::primitives::output::Output;
-use crate::gpu::primitives::reader::{Reading, Source};
+use crate::gpu::primitives::reader::Source;
 use crate::gpu::primitives::team::{Teams, team_prefix};
 
 pub(super) fn sort(
     gpu: &Gpu,
-    input @ (source, reading): (&Source, Reading),
+    source: &Source,
     ordering: Ordering,
     (plan, windows): (&Partitioned, Windows),
     output: &Output,
 ) {
     let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
     let row = Segments::whole_rows(&layout);
-    let classified = Classified::new(gpu, input, &row, ordering, plan);
-    let stages = relay(
-        gpu,
-        plan.levels,
-        width,
-        reading.needs_indices(),
-        Layout::dense(1, windows.room),
-        None,
-    );
+    let classified = Classified::new(gpu, source, &row, ordering, plan);
+    let stages = relay(gpu, plan.levels, width, true, Layout::dense(1, windows.room), None);
     let (table, origin, unsorted) =
         (gpu.scratch(PLANES * plan.fan_out, 4), gpu.scratch(1, 4), gpu.scratch(2, 4));
     for first in (0..plan.fan_out).step_by(windows.buckets) {
@@ -52,11 +46,11 @@ pub(super) fn sort(
                 Teams::whole_cube(plan.units as u32),
             )
         );
-        let mut buckets = classified.scatter(&table, &stages[0]);
+        let mut buckets = classified.scatter(&table, &stages[0], None);
         buckets.origin = Some(origin.clone());
         sort_buckets(
             gpu,
-            (Source::of_pairs(&stages[0]), reading),
+            Source::of_pairs(&stages[0]),
             buckets,
             ordering,
             plan,
@@ -67,10 +61,10 @@ pub(super) fn sort(
     let unsorted = Segments::listed(unsorted, &layout, 1, layout.len);
     parts::sort(
         gpu,
-        input,
+        source,
         &unsorted,
         ordering,
-        PartPlan::sampled(plan.bucket_tile, layout.len),
+        PartPlan::sampled(&gpu.tuning, plan.bucket_tile, layout.len, layout.len),
         output,
     );
 }

@@ -34,14 +34,13 @@ pub struct Tuning {
     pub row_tile: usize,
     /// The tile that takes several short rows.
     pub staged_tile: usize,
-    /// Slots that a unit holds in a tile of rows, and in that of a bucket, on a busy device.
-    pub row_items: usize,
-    pub bucket_items: usize,
+    /// Slots that a unit holds on a busy device, in a tile of several rows and in any other.
+    pub staged_items: usize,
+    pub tile_items: usize,
     /// The tile that sorts a part of a row.
     pub part_tile: usize,
-    /// Each part reads its whole row, which pays for this many parts, or for more if they read only
-    /// so many elements in all and from rows only so long.
-    pub most_parts: usize,
+    /// Each part reads its whole row. That pays while they read this many elements in all, and no cube
+    /// more than the second number.
     pub reread_elements: usize,
     pub parted_row: usize,
     /// Keys of up to this many bytes are sorted by their digits.
@@ -69,8 +68,6 @@ pub struct Tuning {
     pub unit_row: usize,
     /// The largest team that selects from one row.
     pub team_units: usize,
-    /// The largest team for a small k among many rows. Smaller cubes overlap their waits better.
-    pub counting_team_units: usize,
     /// Keys that a unit of a selecting team holds in registers.
     pub team_items: usize,
     /// The same two for top-p.
@@ -78,11 +75,16 @@ pub struct Tuning {
     pub weighing_items: usize,
     /// The longest of many rows that one team takes even if it must read it again, from the cache.
     pub reread_row: usize,
-    /// The largest k that a team puts in order by counting.
-    pub counted_k: usize,
-    /// Rows of more elements than this in all are cut down by a sampled filter before a team
-    /// selects.
-    pub filtered_elements: usize,
+    /// The largest k that a team puts in order by counting, and how many steps of that it affords for
+    /// each element.
+    pub few_k: usize,
+    pub counting_steps: usize,
+    /// Elements that a unit of such a team reads.
+    pub few_items: usize,
+    /// Columns that one cube of such teams takes.
+    pub few_columns: usize,
+    /// The shortest row whose start is quicker to find by a sample than by sorting it all.
+    pub leading_row: usize,
     /// Keys that a unit of a filter holds.
     pub filter_items: usize,
     /// Samples that bracket a rank in a long row.
@@ -108,18 +110,18 @@ impl Default for Tuning {
             merge_rounds: 12,
             repair_rounds: 8,
             part_tile: 8192,
-            most_parts: 6,
+
             reread_elements: 1 << 24,
             parted_row: 1 << 18,
             most_digits: 2,
             digit_tile: 4096,
-            most_stretches: 396,
+            most_stretches: 264,
             strided_elements: 1 << 19,
             window_margin: 7.0,
             row_tile: 16384,
             staged_tile: 4096,
-            row_items: 32,
-            bucket_items: 32,
+            staged_items: 32,
+            tile_items: 16,
             bucket_tile: 4096,
             bucket_fill: 70,
             oversampling: 48,
@@ -128,15 +130,19 @@ impl Default for Tuning {
             partition_cubes: 8192,
             unit_row: 32,
             team_units: 512,
-            counting_team_units: 128,
+
             team_items: 32,
             weighing_units: 1024,
             weighing_items: 16,
             reread_row: 32768,
-            counted_k: 128,
-            filtered_elements: 1 << 24,
+            few_k: 128,
+            counting_steps: 8,
+            few_items: 64,
+
+            few_columns: 16,
+            leading_row: 8192,
             filter_items: 16,
-            bracket_samples: 4096,
+            bracket_samples: 8192,
             sample_factor: 2,
             bracket_margin: 4.5,
             count: CountTuning::default(),

@@ -9,13 +9,15 @@ use burn_extra_ops::testing::{Rule, Tuning};
 
 use crate::harness::*;
 use crate::patterns::PATTERNS;
-use crate::pick::{Case, FAMILIES, Family, first};
+use crate::pick::{Case, FAMILIES, Family, check_tensor, first};
 
 pub fn tests() -> Tests {
     let usual = Tuning::default();
     let small_tiles = partitioning();
     let small_teams = Tuning { team_units: 16, team_items: 8, reread_row: 256, ..small_tiles };
-    let filtering = Tuning { filtered_elements: 0, team_units: 64, team_items: 8, ..small_tiles };
+    let filtering =
+        Tuning { few_k: 0, leading_row: usize::MAX, team_units: 64, team_items: 8, ..small_tiles };
+    let leading = Tuning { few_k: 0, part_tile: 1024, ..usual };
     let strategies = [
         ("tile", Family::Sort, 2, 3000, usual),
         ("busy_tile", Family::Sort, 2, 1500, Tuning { busy_cubes: 1, repair_rounds: 1, ..usual }),
@@ -40,10 +42,38 @@ pub fn tests() -> Tests {
             Tuning { repair_rounds: 0, ..small_tiles },
         ),
         ("overflowing_buckets", Family::Sort, 2, 9000, Tuning { bucket_fill: 330, ..small_tiles }),
+        (
+            "busy_buckets",
+            Family::Sort,
+            2,
+            9000,
+            Tuning { busy_cubes: 1, bucket_fill: 100, ..small_tiles },
+        ),
         ("topk_in_a_team", Family::Topk, 3, 2000, usual),
-        ("topk_by_sorting", Family::Topk, 2, 3000, Tuning { unit_row: 4000, ..small_tiles }),
-        ("topk_in_parts", Family::Topk, 2, 3000, small_teams),
-        ("topk_in_chunks", Family::Topk, 4, 250, Tuning { busy_cubes: 4, ..small_teams }),
+        ("topk_by_sorting", Family::Topk, 2, 900, Tuning { few_k: 0, ..small_tiles }),
+        ("topk_leading", Family::Topk, 2, 9000, leading),
+        (
+            "topk_leading_overflows",
+            Family::Topk,
+            2,
+            30_000,
+            Tuning { sample_factor: 0, bracket_margin: 9.0, ..leading },
+        ),
+        (
+            "topk_leading_falls_short",
+            Family::Topk,
+            6,
+            9000,
+            Tuning { bracket_margin: 0.0, ..leading },
+        ),
+        ("topk_in_parts", Family::Topk, 2, 3000, Tuning { parted_row: 0, ..usual }),
+        (
+            "topk_in_a_small_team",
+            Family::Topk,
+            20,
+            3001,
+            Tuning { busy_cubes: 1, few_items: 999, ..usual },
+        ),
         ("topk_filtered", Family::Topk, 2, 9000, filtering),
         ("topk_rescued", Family::Topk, 6, 9000, Tuning { bracket_margin: 0.0, ..filtering }),
         ("nth_in_a_unit", Family::Nth, 70, 27, usual),
@@ -66,6 +96,12 @@ pub fn tests() -> Tests {
         Test::new("long_columns", long_columns).tuned(long),
         Test::new("strided_columns", long_columns)
             .tuned(Tuning { strided_elements: usize::MAX, ..long }),
+        Test::new("topk_of_columns", topk_of_columns).tuned(Tuning { parted_row: 0, ..usual }),
+        Test::new("topk_of_crowded_units", topk_of_crowded_units).tuned(Tuning {
+            busy_cubes: 1,
+            few_items: 999,
+            ..usual
+        }),
         Test::new("k_around_thresholds", k_around_thresholds).tuned(usual),
         Test::new("webgpu_limits", every_regime).tuned(webgpu_limits()),
         Test::new("two_grid_axes", every_regime)
@@ -79,13 +115,7 @@ pub fn tests() -> Tests {
 
 /// Sends rows of a few thousand down the sort's paths for long ones.
 pub fn partitioning() -> Tuning {
-    Tuning {
-        row_tile: 1024,
-        most_parts: 0,
-        reread_elements: 0,
-        strided_elements: 0,
-        ..Tuning::default()
-    }
+    Tuning { row_tile: 1024, reread_elements: 0, strided_elements: 0, ..Tuning::default() }
 }
 
 /// Tests for each strategy's name, family, row count, row length and forcing tuning.
@@ -124,8 +154,26 @@ fn long_columns(device: &Device) {
     }
 }
 
+fn topk_of_columns(device: &Device) {
+    for pattern in PATTERNS {
+        Case::rows(DType::F32, 3, 3000, pattern).columns().check_family(device, Family::Topk);
+    }
+}
+
+/// The best elements all fall to one unit of a team, so the others bound nothing and the board
+/// overflows.
+fn topk_of_crowded_units(device: &Device) {
+    for trend in [1, -1] {
+        let values: Vec<i64> =
+            (0..8000).map(|at| if at % 64 < 4 { 10_000 + trend * at } else { at % 7 }).collect();
+        let rules =
+            [false, true].map(|by_index| Rule::First { k: 7, order: Order::Descending, by_index });
+        check_tensor(ints(&values, device), 0, &rules, "crowded");
+    }
+}
+
 fn k_around_thresholds(device: &Device) {
-    let ks = [1, 2, 16, 64, 128, 1000, 2000].into_iter().flat_map(|k| [k - 1, k, k + 1]);
+    let ks = [1, 4, 16, 64, 500, 2000].into_iter().flat_map(|k| [k - 1, k, k + 1]);
     let rules: Vec<Rule> = ks.map(|k| first(k, Order::Descending)).collect();
     for pattern in ["normal", "masked"] {
         Case::rows(DType::F32, 2, 4000, pattern).check(device, &rules);
