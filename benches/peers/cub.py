@@ -22,7 +22,7 @@ def build(key):
     source = Path(__file__).with_suffix(".cu")
     library = Path(tempfile.gettempdir()) / f"cub-{key}-{zlib.crc32(source.read_bytes())}.so"
     if not library.exists():
-        flags = ["-O3", "-arch=native", "--shared", "-Xcompiler", "-fPIC", f"-DKEY={key}"]
+        flags = ["-O3", "-arch=native", "--shared", "-Xcompiler", "-fPIC", f"-DSORTED_TYPE={key}"]
         subprocess.run(["nvcc", *flags, source, "-o", library], check=True)
     return ctypes.CDLL(library)
 

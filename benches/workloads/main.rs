@@ -15,13 +15,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::{DType, Device, IntDType, TensorData};
-use burn_extra_ops::testing::force_tuning;
+use burn_extra_ops::testing::{allocated_bytes, force_tuning};
 use clap::Parser;
 use serde::Serialize;
 
-use ops::{Bench, Check};
+use ops::{Any, Bench, Check, Variant};
 use table::Workload;
-use timing::Timer;
+use timing::Turns;
 
 #[derive(Parser)]
 struct Arguments {
@@ -80,89 +80,127 @@ struct Line<'a> {
     scratch_bytes: usize,
 }
 
+/// Inputs stay on the device until their rows are timed, up to about this many bytes.
+const PREPARED_BYTES: usize = 3 << 30;
+
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let timer = Timer::new(arguments.device.as_deref() == Some("wgpu"))?;
+    let turns = Turns::join()?;
     let (backend, mut device) = devices::choose(arguments.device.as_deref())?;
     if arguments.i64 {
         device.configure(IntDType::I64)?;
     }
-    let wanted = |filter: &[String], value: &String| filter.is_empty() || filter.contains(value);
     let mut output = csv::Writer::from_writer(std::io::stdout());
-    let mut workloads = table::read(arguments.table.as_deref())?;
-    workloads.retain(|row| wanted(&arguments.op, &row.op) && wanted(&arguments.shape, &row.shape));
-    for workload in workloads.into_iter().skip(arguments.skip).step_by(arguments.step) {
-        let own = [workload.data.clone()];
-        for data in if arguments.data.is_empty() { &own[..] } else { &arguments.data } {
-            let workload = Workload { data: data.clone(), ..workload.clone() };
-            let mut report =
-                |variant: &str, timing: timing::Timing, [read, written]: [usize; 2]| {
-                    let Workload { op, shape, dim, k, dtype, data, .. } = &workload;
-                    let (us, first_call_ms) =
-                        (format!("{:.1}", timing.each * 1e6), format!("{:.0}", timing.first * 1e3));
-                    output.serialize(Line {
-                        op,
-                        shape,
-                        dim: *dim,
-                        k: *k,
-                        dtype,
-                        data,
-                        device: backend,
-                        variant,
-                        us,
-                        first_call_ms,
-                        bytes: read + written,
-                        scratch_bytes: timing.allocated.saturating_sub(written),
-                    })?;
-                    Ok(output.flush()?)
-                };
-            run(&arguments, &workload, &device, &timer, &mut report)
-                .with_context(|| format!("{workload:?}"))?;
+    let mut workloads = workloads(&arguments)?.into_iter().peekable();
+    while workloads.peek().is_some() {
+        turns.rejoin()?;
+        let (mut runs, mut held) = (Vec::new(), 0);
+        while let Some(workload) = workloads.next_if(|_| held < PREPARED_BYTES) {
+            let prepared =
+                prepare(&arguments, &workload, &device).with_context(|| format!("{workload:?}"))?;
+            held += prepared.first().map_or(0, |run| run.read * run.rotation.len());
+            runs.extend(prepared);
         }
+        turns.alone(|| {
+            for run in runs {
+                let each = timing::median(&device, backend == "wgpu", &run.rotation, &run.call()?)?;
+                output.serialize(run.line(backend, each))?;
+                output.flush()?;
+            }
+            Ok(())
+        })?;
     }
     Ok(())
 }
 
-/// Takes a variant's name, its timing, and the bytes of its inputs and of its outputs.
-type Report<'a> = dyn FnMut(&str, timing::Timing, [usize; 2]) -> Result<()> + 'a;
+fn workloads(arguments: &Arguments) -> Result<Vec<Workload>> {
+    let wanted = |filter: &[String], value: &String| filter.is_empty() || filter.contains(value);
+    let mut rows = table::read(arguments.table.as_deref())?;
+    rows.retain(|row| wanted(&arguments.op, &row.op) && wanted(&arguments.shape, &row.shape));
+    let with_data = rows.into_iter().skip(arguments.skip).step_by(arguments.step).flat_map(|row| {
+        let patterns =
+            if arguments.data.is_empty() { vec![row.data.clone()] } else { arguments.data.clone() };
+        patterns.into_iter().map(move |data| Workload { data, ..row.clone() })
+    });
+    Ok(with_data.collect())
+}
 
-fn run(
-    arguments: &Arguments,
-    workload: &Workload,
-    device: &Device,
-    timer: &Timer,
-    report: &mut Report,
-) -> Result<()> {
+/// A variant of a workload whose first call has been checked.
+struct Run {
+    workload: Workload,
+    variant: Variant,
+    tuning: Option<String>,
+    rotation: Vec<Vec<Any>>,
+    first_seconds: f64,
+    /// The bytes of the inputs and of the outputs, and the most that a call holds on a GPU.
+    read: usize,
+    written: usize,
+    held: usize,
+}
+
+impl Run {
+    fn call(&self) -> Result<impl Fn(&[Any]) -> Vec<Any>> {
+        force_tuning(self.tuning.as_deref().map(serde_json::from_str).transpose()?);
+        Ok(|inputs: &[Any]| (self.variant.call)(&self.workload, inputs))
+    }
+
+    fn line<'a>(&'a self, device: &'a str, seconds: f64) -> Line<'a> {
+        let Workload { op, shape, dim, k, dtype, data } = &self.workload;
+        Line {
+            op,
+            shape,
+            dim: *dim,
+            k: *k,
+            dtype,
+            data,
+            device,
+            variant: self.tuning.as_deref().unwrap_or(self.variant.name),
+            us: format!("{:.1}", seconds * 1e6),
+            first_call_ms: format!("{:.0}", self.first_seconds * 1e3),
+            bytes: self.read + self.written,
+            scratch_bytes: self.held.saturating_sub(self.written),
+        }
+    }
+}
+
+fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Result<Vec<Run>> {
     let dtype = workload.dtype(device)?;
     let Some(Bench { inputs, variants }) =
         device.supports_dtype(dtype).then(|| ops::bench(workload, dtype)).flatten()
     else {
         let Workload { op, shape, dtype, .. } = workload;
         eprintln!("skipped {op} {shape} {dtype}: not available on this device");
-        return Ok(());
+        return Ok(Vec::new());
     };
     let bytes = |all: &[TensorData]| all.iter().map(|data| data.as_bytes().len()).sum();
     let rotation = timing::rotation(&inputs, device, arguments.once);
-    for variant in variants.iter().filter(|variant| arguments.stock || variant.name != "stock") {
-        if arguments.once {
-            force_tuning(
-                arguments
-                    .tuning
-                    .first()
-                    .map(|changes| serde_json::from_str(changes))
-                    .transpose()?,
-            );
-            (variant.call)(workload, &rotation[0]).iter().for_each(|output| drop(output.data()));
-            continue;
-        }
-        let want = (variant.check != Check::Unchecked)
-            .then(|| expected(workload, variant, &inputs, device));
-        let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours");
-        for tuning in [None].into_iter().chain(tunings.map(Some)) {
-            force_tuning(tuning.map(|changes| serde_json::from_str(changes)).transpose()?);
-            let (timing, outputs) =
-                timer.time(device, &rotation, |inputs| (variant.call)(workload, inputs))?;
-            let outputs: Vec<_> = outputs.into_iter().map(|output| output.data()).collect();
+    let mut runs = Vec::new();
+    for variant in variants.into_iter().filter(|variant| arguments.stock || variant.name != "stock")
+    {
+        let is_checked = variant.check != Check::Unchecked && !arguments.once;
+        let want = is_checked.then(|| expected(workload, &variant, &inputs, device));
+        let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours").cloned().map(Some);
+        // A profile is of the first tuning alone.
+        let skipped = usize::from(arguments.once && tunings.clone().next().is_some());
+        for tuning in [None].into_iter().chain(tunings).skip(skipped) {
+            let (workload, rotation, read) = (workload.clone(), rotation.clone(), bytes(&inputs));
+            let run = Run {
+                workload,
+                variant,
+                tuning,
+                rotation,
+                first_seconds: 0.0,
+                read,
+                written: 0,
+                held: 0,
+            };
+            let before = allocated_bytes();
+            let (first_seconds, outputs) = timing::batch(device, &run.rotation, &run.call()?, 1)?;
+            let held = allocated_bytes() - before;
+            let outputs: Vec<_> = outputs.iter().map(Any::data).collect();
+            if arguments.once {
+                break;
+            }
             for (got, want) in outputs.iter().zip(want.iter().flatten()) {
                 ensure!(
                     agrees(got, want, variant.check),
@@ -170,14 +208,10 @@ fn run(
                     variant.name
                 );
             }
-            report(
-                tuning.map_or(variant.name, String::as_str),
-                timing,
-                [bytes(&inputs), bytes(&outputs)],
-            )?;
+            runs.push(Run { first_seconds, written: bytes(&outputs), held, ..run });
         }
     }
-    Ok(())
+    Ok(runs)
 }
 
 fn agrees(got: &TensorData, want: &TensorData, check: Check) -> bool {
@@ -195,7 +229,7 @@ fn agrees(got: &TensorData, want: &TensorData, check: Check) -> bool {
 /// The result on Flex, or for Flex itself that of the reference, which has no bf16.
 fn expected(
     workload: &Workload,
-    variant: &ops::Variant,
+    variant: &Variant,
     inputs: &[TensorData],
     device: &Device,
 ) -> Vec<TensorData> {
@@ -207,8 +241,8 @@ fn expected(
             DType::BF16 | DType::F16 if !oracle.supports_dtype(data.dtype()) => DType::F32,
             dtype => dtype,
         };
-        ops::Any::upload(data.clone().convert_dtype(dtype), &oracle)
+        Any::upload(data.clone().convert_dtype(dtype), &oracle)
     };
     let inputs: Vec<_> = inputs.iter().map(upload).collect();
-    (variant.call)(workload, &inputs).iter().map(ops::Any::data).collect()
+    (variant.call)(workload, &inputs).iter().map(Any::data).collect()
 }

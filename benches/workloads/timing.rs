@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use anyhow::Result;
 use burn::tensor::{Device, TensorData};
-use burn_extra_ops::testing::allocated_bytes;
 
 use crate::ops::Any;
 
@@ -15,18 +14,10 @@ const MOST_COPIES: usize = 8;
 const BATCH_SECONDS: f64 = 0.005;
 const WARM_UP_SECONDS: f64 = 0.02;
 /// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
-const VULKAN_WARM_UP_SECONDS: f64 = 0.3;
+const VULKAN_WARM_UP_SECONDS: f64 = 0.15;
 const BATCHES: usize = 7;
 /// A call this slow is timed once.
-const SLOW_SECONDS: f64 = 0.5;
-
-pub struct Timing {
-    /// Seconds for the first call, and for each warm one.
-    pub first: f64,
-    pub each: f64,
-    /// Bytes that a call allocates on a GPU, outputs included.
-    pub allocated: usize,
-}
+const SLOW_SECONDS: f64 = 0.05;
 
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
@@ -36,48 +27,59 @@ pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec
         .collect()
 }
 
-/// Benchmarks that run at once prepare and compile side by side, and time one at a time.
-pub struct Timer {
-    turns: File,
-    warm_up: f64,
+/// Lets benchmarks that run at once prepare and compile side by side, and time while all others
+/// stand still.
+pub struct Turns(File);
+
+impl Turns {
+    pub fn join() -> Result<Self> {
+        let file = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
+        file.lock_shared()?;
+        Ok(Self(file))
+    }
+
+    pub fn alone(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.0.unlock()?;
+        self.0.lock()?;
+        work()?;
+        Ok(self.0.unlock()?)
+    }
+
+    pub fn rejoin(&self) -> Result<()> {
+        Ok(self.0.lock_shared()?)
+    }
 }
 
-impl Timer {
-    pub fn new(vulkan: bool) -> Result<Self> {
-        let turns = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
-        Ok(Self { turns, warm_up: if vulkan { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS } })
-    }
+pub type Call<'a> = dyn Fn(&[Any]) -> Vec<Any> + 'a;
 
-    /// The median time of a call, and the last call's outputs.
-    pub fn time(
-        &self,
-        device: &Device,
-        rotation: &[Vec<Any>],
-        call: impl Fn(&[Any]) -> Vec<Any>,
-    ) -> Result<(Timing, Vec<Any>)> {
-        let mut outputs = Vec::new();
-        let mut batch = |calls: usize| {
-            device.sync()?;
-            let start = Instant::now();
-            for inputs in rotation.iter().cycle().take(calls) {
-                outputs = call(inputs);
-            }
-            device.sync()?;
-            anyhow::Ok(start.elapsed().as_secs_f64() / calls as f64)
-        };
-        let before = allocated_bytes();
-        let first = batch(1)?;
-        let allocated = allocated_bytes() - before;
-        self.turns.lock()?;
-        let mut times = vec![batch(1)?];
-        if times[0] < SLOW_SECONDS {
-            let warm_up = (self.warm_up / batch(3)?) as usize;
-            let calls = ((BATCH_SECONDS / batch(warm_up.max(1))?) as usize)
-                .clamp(rotation.len().min(4), 400);
-            times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<_>>()?;
-            times.sort_by(f64::total_cmp);
-        }
-        self.turns.unlock()?;
-        Ok((Timing { first, each: times[times.len() / 2], allocated }, outputs))
+/// The seconds for each of `calls` calls, and the last one's outputs.
+pub fn batch(
+    device: &Device,
+    rotation: &[Vec<Any>],
+    call: &Call,
+    calls: usize,
+) -> Result<(f64, Vec<Any>)> {
+    let mut outputs = Vec::new();
+    device.sync()?;
+    let start = Instant::now();
+    for inputs in rotation.iter().cycle().take(calls) {
+        outputs = call(inputs);
     }
+    device.sync()?;
+    Ok((start.elapsed().as_secs_f64() / calls as f64, outputs))
+}
+
+/// The median seconds of a warm call.
+pub fn median(device: &Device, vulkan: bool, rotation: &[Vec<Any>], call: &Call) -> Result<f64> {
+    let batch = |calls| Ok(batch(device, rotation, call, calls)?.0);
+    let once: f64 = batch(1)?;
+    if once > SLOW_SECONDS {
+        return Ok(once);
+    }
+    let warm_up = if vulkan { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS };
+    let each = batch(((warm_up / batch(3)?) as usize).max(1))?;
+    let calls = ((BATCH_SECONDS / each) as usize).clamp(rotation.len().min(4), 400);
+    let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[BATCHES / 2])
 }

@@ -76,6 +76,7 @@ pub struct Bench {
 
 type Call = fn(&Workload, &[Any]) -> Vec<Any>;
 
+#[derive(Clone, Copy)]
 pub struct Variant {
     pub name: &'static str,
     pub call: Call,
@@ -87,7 +88,6 @@ pub struct Variant {
 pub enum Check {
     Exact,
     /// To within this share of its largest magnitude, for sums that round differently.
-    #[allow(dead_code)]
     Close(f64),
     /// Stock Burn breaks ties in its own ways.
     Unchecked,

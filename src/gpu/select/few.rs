@@ -137,7 +137,7 @@ fn first_few<E: Int, K: Int, I: Int, N: Size>(
         let units = lens[candidates + 1].load();
         for visit in range_stepped(member(teams), units << turn_bits, size) {
             let turn = (u32::reverse_bits(visit / units) >> 1) >> (31 - turn_bits);
-            let piece = turn * size + crowded[first_crowded + (visit % units) as usize];
+            let piece = piece_of(crowded[first_crowded + (visit % units) as usize], turn, size);
             if piece < count {
                 offer.piece::<E, N>(&pieces, piece, &lens, &mut board);
             }
@@ -171,13 +171,20 @@ fn first_few<E: Int, K: Int, I: Int, N: Size>(
     }
 }
 
-/// Leaves the best of every `groups`-th entry in each of the first `groups`.
+/// The piece that `member` of `size` takes in `turn`. Moving on by one each turn keeps data whose
+/// period is a power of two from giving all its best to one member.
+#[cube]
+fn piece_of(member: u32, turn: u32, size: u32) -> u32 {
+    turn * size + ((member + turn) & (size - 1))
+}
+
+/// Leaves the best of a group of entries in each of the first `groups`.
 #[cube]
 fn merge_groups<K: Int>(board: &mut Board<K>, groups: u32, #[comptime] teams: Teams) {
     if member(teams) < groups {
         let (mut key, mut position) = board.get(member(teams));
-        for other in range_stepped(member(teams) + groups, comptime!(teams.size), groups) {
-            let (other_key, other_position) = board.get(other);
+        for turn in 1..comptime!(teams.size) >> u32::trailing_zeros(groups) {
+            let (other_key, other_position) = board.get(piece_of(member(teams), turn, groups));
             if precedes::<K>(other_key, other_position, key, position) {
                 key = other_key;
                 position = other_position;
@@ -218,23 +225,23 @@ impl<'a, E: Int, N: Size> Pieces<'a, E, N> {
         self.keying.key::<K>(K::cast_from(vector.extract(lane)))
     }
 
-    /// The best key among every `spacing`-th piece from `start`, its first position, and the best key
+    /// The best key among the pieces of `member`, its first position, and the best key
     /// of the other pieces. With no piece, a pair that follows all real ones.
     fn scan<K: Int>(
         &self,
-        start: u32,
-        #[comptime] spacing: u32,
+        member: u32,
+        #[comptime] size: u32,
         #[comptime] in_flight: u32,
     ) -> (K, u32, K) {
         let lanes = N::value().comptime();
         let mut best = all_ones::<K>();
         let mut second = all_ones::<K>();
-        let mut best_piece = start;
-        for first in range_stepped(start, self.count, comptime!(spacing * in_flight)) {
+        let mut best_piece = member;
+        for first in range_stepped(0u32, (self.count - 1) / size + 1, in_flight) {
             let mut loaded = Array::<Vector<E, N>>::new(in_flight as usize);
             #[unroll]
             for turn in 0..in_flight {
-                loaded[turn as usize] = self.load(first + turn * spacing);
+                loaded[turn as usize] = self.load(piece_of(member, first + turn, size));
             }
             #[unroll]
             for turn in 0..in_flight {
@@ -243,9 +250,10 @@ impl<'a, E: Int, N: Size> Pieces<'a, E, N> {
                 for lane in 1..lanes {
                     least = min(least, self.key::<K>(loaded[turn as usize], lane));
                 }
+                let piece = piece_of(member, first + turn, size);
                 // A branch here would hold back the loads.
-                least = select(first + turn * spacing < self.count, least, all_ones::<K>());
-                best_piece = select(least < best, first + turn * spacing, best_piece);
+                least = select(piece < self.count, least, all_ones::<K>());
+                best_piece = select(least < best, piece, best_piece);
                 second = min(second, max(best, least));
                 best = min(best, least);
             }

@@ -10,7 +10,6 @@ use super::segments::{Segment, SegmentList, Segments};
 use super::splitters::{self, CURSOR_PLANE, LEN_PLANE, START_PLANE, Splitters};
 use super::tile::STORES;
 use crate::gpu::context::{Buffer, Gpu, launch};
-use crate::gpu::primitives::bits::pop_lowest;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::Output;
 use crate::gpu::primitives::reader::{Reader, Source, Span};
@@ -214,40 +213,43 @@ fn classify<E: Int, K: Int>(
             keys[item as usize] = keying.key::<K>(reader.bits::<K>(span, position));
             nodes[item as usize] = 1u32;
         }
-        for _ in 0..splitters.depth {
+        if splitters.repeat {
+            let mut indices = Array::<u32>::new(ITEMS as usize);
             #[unroll]
-            for item in 0..ITEMS as usize {
-                nodes[item] = splitters.descend(nodes[item], keys[item]);
+            for item in 0..ITEMS {
+                indices[item as usize] =
+                    reader.index(span, min(work.position(batch, item), segment.len - 1));
+            }
+            for _ in 0..splitters.depth {
+                #[unroll]
+                for item in 0..ITEMS as usize {
+                    nodes[item] = splitters.descend_by_pair(nodes[item], keys[item], indices[item]);
+                }
+            }
+        } else {
+            for _ in 0..splitters.depth {
+                #[unroll]
+                for item in 0..ITEMS as usize {
+                    nodes[item] = splitters.descend(nodes[item], keys[item]);
+                }
+            }
+            #[unroll]
+            for item in 0..ITEMS {
+                let leaf = nodes[item as usize];
+                if splitters.end_key(leaf) == keys[item as usize] {
+                    let index =
+                        reader.index(span, min(work.position(batch, item), segment.len - 1));
+                    nodes[item as usize] += u32::cast_from(index > splitters.end_index(leaf));
+                }
             }
         }
         let mut low = 0u32;
         let mut high = 0u32;
-        let mut tied = 0u32;
         #[unroll]
-        for item in 0..ITEMS {
-            let bucket = splitters.bucket(nodes[item as usize]);
-            tied |= select(
-                splitters.is_split_by_index(bucket, keys[item as usize]),
-                comptime!(1u32 << item),
-                0u32,
-            );
-            if comptime!(item < 4) {
-                low |= bucket << comptime!(8 * item);
-            } else {
-                high |= bucket << comptime!(8 * (item - 4));
-            }
+        for item in 0..comptime!(ITEMS as usize / 2) {
+            low |= splitters.bucket(nodes[item]) << comptime!(8 * item as u32);
+            high |= splitters.bucket(nodes[item + 4]) << comptime!(8 * item as u32);
         }
-        while tied != 0 {
-            let item = pop_lowest(&mut tied);
-            let (position, shift) =
-                (min(work.position(batch, item), segment.len - 1), 8 * (item % 4));
-            let index = reader.index(span, position);
-            let first = (select(item < 4, low, high) >> shift) & 0xff;
-            let advance = (splitters.bucket_by_index(first, index) - first) << shift;
-            low += select(item < 4, advance, 0u32);
-            high += select(item < 4, 0u32, advance);
-        }
-
         let mut labels = Labels::new(low);
         labels.insert(1usize, high);
         all_labels[work.label_place(segment, batch)] = labels;

@@ -18,13 +18,15 @@ const SETTLED: u32 = 0;
 const MOVING: u32 = 1;
 const HOPELESS: u32 = 2;
 
-/// Odd-even transposition of the `joined` pairs. Tells the whole cube whether the tile is sorted.
+/// Odd-even transposition of the `joined` pairs, of which some are known to start `in_order`. Tells
+/// the whole cube whether the tile is sorted.
 #[cube]
 pub fn swap_neighbours<K: Int>(
     tile: &mut Tile<K>,
     keying: &Keying,
     extent: Extent,
     joined: u32,
+    in_order: u32,
     rounds: u32,
     vote: &mut Vote,
 ) -> bool {
@@ -33,7 +35,7 @@ pub fn swap_neighbours<K: Int>(
     let edges = comptime!(1u32 << (shape.items - 1) | 1);
     // Neighbours have just read this unit's first word.
     sync_cube();
-    let mut unchecked = joined;
+    let mut unchecked = joined & !in_order;
     let mut state = MOVING.runtime();
     let mut round = 0u32;
     while state == MOVING && round < rounds {

@@ -12,6 +12,7 @@ use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, sample_position};
 use crate::gpu::primitives::key::{Keying, Ordering, precedes};
 use crate::gpu::primitives::reader::{Reader, Source};
+use crate::gpu::primitives::team::Vote;
 
 /// The planes of a bucket table. The first two make it a table of [`Segments`], of what has been
 /// moved.
@@ -109,77 +110,68 @@ fn choose_splitters<E: Int, K: Int>(
 /// A segment's splitters in shared memory, padded with pairs that nothing exceeds.
 #[derive(CubeType)]
 pub struct Splitters<K: Int> {
-    /// The keys in breadth-first order from entry 1, so that a search has few bank conflicts.
-    tree: Shared<[K]>,
+    /// In breadth-first order from entry 1, so that a search has few bank conflicts.
     keys: Shared<[K]>,
     indices: Shared<[u32]>,
     pub depth: u32,
+    /// Whether several share a key, so that a search has to compare indices at each step.
+    pub repeat: bool,
 }
 
 #[cube]
 impl<K: Int> Splitters<K> {
     /// The whole cube must call it, with at least `fan_out` units.
     pub fn load(
-        keys: &[K],
+        all_keys: &[K],
         table: &[Atomic<u32>],
         plane: usize,
         first: usize,
         fan_out: u32,
         #[comptime] units: u32,
     ) -> Splitters<K> {
-        let mut splitters = Splitters::<K> {
-            tree: Shared::<[K]>::new_slice(units as usize),
-            keys: Shared::<[K]>::new_slice(units as usize),
-            indices: Shared::<[u32]>::new_slice(units as usize),
-            depth: bit_length::<u32>(fan_out - 1),
-        };
-        let mut key = all_ones::<K>();
-        let mut index = NONE.runtime();
-        if UNIT_POS_X + 1 < fan_out {
-            key = keys[first + UNIT_POS_X as usize];
-            index = table[INDEX_PLANE * plane + first + UNIT_POS_X as usize].load();
-        }
-        splitters.keys[UNIT_POS_X as usize] = key;
-        splitters.indices[UNIT_POS_X as usize] = index;
-        let leaves = 1u32 << splitters.depth;
-        if UNIT_POS_X + 1 < leaves {
-            let node = (leaves + UNIT_POS_X + 1) >> (u32::trailing_zeros(UNIT_POS_X + 1) + 1);
-            splitters.tree[node as usize] = key;
+        let mut keys = Shared::<[K]>::new_slice(units as usize);
+        let mut indices = Shared::<[u32]>::new_slice(units as usize);
+        let mut vote = Vote::new();
+        let (depth, own) =
+            (bit_length::<u32>(fan_out - 1), first + min(UNIT_POS_X, fan_out - 1) as usize);
+        let (key, index) = (all_keys[own], table[INDEX_PLANE * plane + own].load());
+        let repeats = UNIT_POS_X > 0 && index != NONE && all_keys[max(own, first + 1) - 1] == key;
+        if UNIT_POS_X < 1u32 << depth {
+            let node = node_after((1u32 << depth) + UNIT_POS_X);
+            keys[node] = key;
+            indices[node] = index;
         }
         sync_cube();
-        splitters
+        Splitters::<K> { keys, indices, depth, repeat: vote.any(repeats) }
     }
 
-    /// One step down the tree, from node 1.
+    /// One step down the tree, from node 1, towards the first bucket that can take `key`.
     pub fn descend(&self, node: u32, key: K) -> u32 {
-        2 * node + u32::cast_from(key > self.tree[node as usize])
+        2 * node + u32::cast_from(key > self.keys[node as usize])
     }
 
-    /// The first bucket that can take `key`, once `depth` steps have reached `leaf`.
+    /// The same, towards the bucket of a pair.
+    pub fn descend_by_pair(&self, node: u32, key: K, index: u32) -> u32 {
+        let at = node as usize;
+        2 * node + u32::cast_from(precedes::<K>(self.keys[at], self.indices[at], key, index))
+    }
+
+    /// The key that ends the bucket of `leaf`, where `depth` steps lead.
+    pub fn end_key(&self, leaf: u32) -> K {
+        self.keys[node_after(leaf)]
+    }
+
+    pub fn end_index(&self, leaf: u32) -> u32 {
+        self.indices[node_after(leaf)]
+    }
+
     pub fn bucket(&self, leaf: u32) -> u32 {
         leaf - (1u32 << self.depth)
     }
+}
 
-    pub fn is_split_by_index(&self, bucket: u32, key: K) -> bool {
-        self.keys[bucket as usize] == key
-    }
-
-    /// The bucket of a pair whose key equals that of the splitter of `first`.
-    pub fn bucket_by_index(&self, first: u32, index: u32) -> u32 {
-        let key = self.keys[first as usize];
-        let last = (1u32 << self.depth) - 1;
-        let mut low = first;
-        let mut high =
-            select(self.is_split_by_index(min(first + 1, last), key), last, min(first + 1, last));
-        while low < high {
-            let middle = (low + high) / 2;
-            if precedes::<K>(self.keys[middle as usize], self.indices[middle as usize], key, index)
-            {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        low
-    }
+/// The node that parts `leaf` from the next. For the last leaf, the otherwise unused 0.
+#[cube]
+fn node_after(leaf: u32) -> usize {
+    ((leaf + 1) >> (u32::trailing_zeros(leaf + 1) + 1)) as usize
 }

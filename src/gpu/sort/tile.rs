@@ -173,10 +173,16 @@ impl<K: Int> Tile<K> {
         let mut sorted_bits = 0u32;
         loop {
             sort_words(&mut words, &mut self.order, ceiling, extent, patience.merge_rounds, shape);
+            let mut in_order = 0u32;
             if sorted_bits == 0 {
                 sorted_bits = 32 - extent.levels;
                 if sorted_bits < squeeze.bits() {
                     runs.joined = self.equal_codes(&words, extent);
+                }
+                if comptime!(!shape.indexed)
+                    && u32::count_ones(runs.joined) > comptime!(shape.items / 4)
+                {
+                    in_order = self.equal_bits(&words, extent);
                 }
             } else {
                 sorted_bits += 31 - extent.levels;
@@ -190,6 +196,7 @@ impl<K: Int> Tile<K> {
                 keying,
                 extent,
                 runs.joined,
+                in_order,
                 patience.repair_rounds,
                 &mut vote,
             ) {
@@ -199,6 +206,21 @@ impl<K: Int> Tile<K> {
             load(&mut words, &self.order, 0u32, shape);
             ceiling = (extent.len << (32 - extent.levels)) - 1;
         }
+    }
+
+    /// Bit `i` tells whether the unit's words `i` and `i + 1` stand for the same value. Among many
+    /// ties this is quicker than comparing each pair.
+    fn equal_bits(&self, words: &Array<u32>, extent: Extent) -> u32 {
+        let first = UNIT_POS_X * comptime!(self.shape.items);
+        let mut equal = 0u32;
+        let (mut previous, _) = self.element(first, words[0], extent);
+        #[unroll]
+        for item in 1..comptime!(self.shape.items) {
+            let (bits, _) = self.element(first + item, words[item as usize], extent);
+            equal |= select(bits == previous, comptime!(1u32 << (item - 1)), 0u32);
+            previous = bits;
+        }
+        equal
     }
 
     /// Bit `i` tells whether the unit's word `i` has the same leading bits as the next of its row.

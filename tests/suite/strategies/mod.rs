@@ -1,5 +1,6 @@
 //! Every GPU strategy and fallback, forced at small sizes and run on every pattern.
 
+mod huge;
 mod single_outputs;
 
 use burn::prelude::*;
@@ -91,6 +92,7 @@ pub fn tests() -> Tests {
     );
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
     tests.extend(single_outputs::tests());
+    tests.push(huge::test());
     tests.extend([
         Test::new("long_rows_bool", |device| long_rows(device, bool_dtype(device))).tuned(long),
         Test::new("long_columns", long_columns).tuned(long),
@@ -160,12 +162,15 @@ fn topk_of_columns(device: &Device) {
     }
 }
 
-/// The best elements all fall to one unit of a team, so the others bound nothing and the board
+/// The best elements all fall to four units of a team of 128, so the others bound nothing and the board
 /// overflows.
 fn topk_of_crowded_units(device: &Device) {
     for trend in [1, -1] {
-        let values: Vec<i64> =
-            (0..8000).map(|at| if at % 64 < 4 { 10_000 + trend * at } else { at % 7 }).collect();
+        let values: Vec<i64> = (0..16_000)
+            .map(|at| {
+                if (at / 4 % 128 + 128 - at / 512) % 128 < 4 { 20_000 + trend * at } else { at % 7 }
+            })
+            .collect();
         let rules =
             [false, true].map(|by_index| Rule::First { k: 7, order: Order::Descending, by_index });
         check_tensor(ints(&values, device), 0, &rules, "crowded");
