@@ -34,6 +34,15 @@ impl Test {
         Self { run, ..self }
     }
 
+    /// Reports the test as ignored on other devices.
+    pub fn flex_only(self) -> Self {
+        let run = Box::new(move |device: &Device| match *device == Device::flex() {
+            true => (self.run)(device),
+            false => Completion::ignored_with("it is about the CPU path"),
+        });
+        Self { run, ..self }
+    }
+
     /// Runs the test on GPUs only, with their plans changed by `tuning`.
     pub fn tuned(self, tuning: Tuning) -> Self {
         struct Restore;

@@ -162,6 +162,11 @@ impl Tuning {
         let tuning = Self::default();
         let hardware = &client.properties().hardware;
         let units = hardware.max_units_per_cube.min(hardware.max_cube_dim.0);
+        // Where shared memory is scarce, small tiles keep more cubes in flight.
+        let tuning = match hardware.max_shared_memory_size <= 1 << 16 {
+            true => Self { staged_tile: 1024, staged_items: 8, ..tuning },
+            false => tuning,
+        };
         Self {
             shared_bytes: tuning.shared_bytes.min(hardware.max_shared_memory_size),
             units: tuning.units.min(1 << units.ilog2()),

@@ -138,7 +138,7 @@ pub fn on_every_pattern(strategies: &[(&str, Family, usize, usize, Tuning)]) -> 
     tests
 }
 
-fn check_all(device: &Device, case: Case) {
+pub fn check_all(device: &Device, case: Case) {
     for family in FAMILIES {
         case.check(device, &family.rules(case.shape[case.dim])[..1]);
     }
