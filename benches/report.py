@@ -24,7 +24,8 @@ def timings(name):
     rows = {}
     for line in read(HERE / "results" / f"{name}.csv"):
         variant = line["device"] if line["variant"] == "ours" else line["variant"]
-        rows.setdefault(tuple(line[column] for column in KEY), {}).setdefault(variant, line)
+        if line["device"] == "cuda" or line["variant"] == "ours":
+            rows.setdefault(tuple(line[column] for column in KEY), {}).setdefault(variant, line)
     return rows
 
 
@@ -55,19 +56,19 @@ def table(header, rows):
 
 def gpu_table():
     stated = {tuple(row[column] for column in KEY): row for row in read(HERE / "workloads.csv")}
-    rows = []
-    for key, lines in timings("h100").items():
+    rows, measured = [], timings("h100")
+    for key in stated:
+        lines = measured[key]
         ours, line = us(lines, "cuda"), lines["cuda"]
-        peers = [float(time) for peer in ("jax", "cub") if (time := stated[key][f"h100_{peer}_us"])]
         # With beta zero, the input matrix is not read.
         moved = int(line["bytes"]) / (2 if key[0] == "addr_beta0" else 1)
         rows.append([
             label(key), number(ours), number(us(lines, "torch")), ratio(us(lines, "torch"), ours),
-            stated[key]["h100_target_x"], ratio(min(peers, default=None), ours), ratio(us(lines, "stock"), ours),
+            stated[key]["h100_target_x"], ratio(us(lines, "cub"), ours), ratio(us(lines, "jax"), ours),
             number(us(lines, "wgpu")), f"{moved / ours / COPY_BYTES_PER_US:.0%}",
             number(int(line["scratch_bytes"]) / 1e6),
         ])  # fmt: skip
-    header = ["Workload", "CUDA µs", "PyTorch µs", "vs PyTorch", "Target", "vs JAX, CUB", "vs stock Burn"]
+    header = ["Workload", "CUDA µs", "PyTorch µs", "vs PyTorch", "Target", "vs CUB", "vs JAX"]
     return table([*header, "wgpu µs", "Bandwidth", "Scratch MB"], rows)
 
 
@@ -89,8 +90,8 @@ def variants():
     rows = [
         [label(key), name, number(us(lines, "cuda")), number(us(lines, name))]
         for key, lines in timings("h100").items()
-        for name in ("checked", "ascending")
-        if name in lines
+        for name in lines
+        if name not in ("cuda", "wgpu", "torch", "cub", "jax")
     ]
     default = timings("h100")
     for key, lines in timings("h100-i64").items():
@@ -101,9 +102,9 @@ def variants():
 def patterns():
     shapes = {}
     for key, lines in timings("h100-patterns").items():
-        shapes.setdefault(label(key, with_data=False), {})[key[-1]] = us(lines, "cuda")
-    names = list(next(iter(shapes.values())))
-    return table(["µs on", *names], [[shape, *(number(times[name]) for name in names)] for shape, times in shapes.items()])
+        shapes.setdefault(label(key, with_data=False), {})[key[-1]] = f'{number(us(lines, "cuda"))} / {number(us(lines, "torch"))}'
+    names = sorted(shapes)
+    return table(["Data", *names], [[data, *(shapes[name][data] for name in names)] for data in shapes[names[0]]])
 
 
 def chart():
@@ -126,7 +127,7 @@ def chart():
         plot(axes, series, "torch", "PyTorch")
     plot(by_k, [(k, 1, whole) for k, *_ in ks], "cuda", "our full sort", ":")
     plot(by_batch, batches("sort"), "cuda", "our full sort", ":")
-    by_len.set(title="Sort of 2²⁴ f32", xlabel="row length", ylabel="ps per element")
+    by_len.set(title="Sort of 2²⁶ f32", xlabel="row length", ylabel="ps per element")
     by_k.set(title="Top-k of 256 x 65,536 f32", xlabel="k", ylabel="µs")
     by_batch.set(title="Top-32 of rows of 2,000 f32", xlabel="rows", ylabel="µs")
     for axes in figure.axes:

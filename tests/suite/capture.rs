@@ -25,6 +25,7 @@ fn replays_match_plain_calls(device: &Device) {
             x.clone().topk_unsorted(5000, 1, Order::Descending).flatten(0, 1),
             x.clone().nanmedian(1).flatten(0, 1),
             x.clone().quantile(&[0.3], 1, Interpolation::Linear).flatten(0, 1),
+            x.clone().quantile(&[0.1, 0.5, 0.9], 1, Interpolation::Lower).flatten(0, 1),
             x.clone().top_p_mask(0.9, 1).float().flatten(0, 1),
             x.clone().mode(1).flatten(0, 1),
             compacted.into_padded().value.src.float(),

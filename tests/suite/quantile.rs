@@ -13,7 +13,7 @@ use crate::strategies::partitioning;
 pub const INTERPOLATIONS: [Interpolation; 5] = [Linear, Lower, Higher, Nearest, Midpoint];
 
 pub fn tests() -> Tests {
-    let mut tests = tests![few_and_many, rows_with_nan, empty];
+    let mut tests = tests![few_and_many, rows_with_nan, empty, repeated_ranks_add_gradients];
     tests.extend(per_dtype("dtype", &FLOATS, dtype));
     let tuning = Tuning { fan_out: 6, ..partitioning() };
     tests.push(Test::new("dropped_buckets", long_rows).tuned(tuning));
@@ -83,6 +83,12 @@ fn rows_with_nan(device: &Device) {
             );
         }
     }
+}
+
+fn repeated_ranks_add_gradients(device: &Device) {
+    let x = Tensor::from_inner(floats::<1>([4.0, 1.0, 3.0, 2.0, 5.0], device)).require_grad();
+    let gradients = x.clone().quantile(&[0.0, 0.375, 0.5, 0.5], 0, Linear).sum().backward();
+    assert_eq!(to_floats(x.grad(&gradients).expect("a gradient")), [0.0, 1.0, 2.5, 0.5, 0.0]);
 }
 
 fn dtype(device: &Device, dtype: DType) {

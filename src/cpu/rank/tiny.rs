@@ -4,20 +4,22 @@ use super::keys::{Key, vectorised};
 
 pub const LONGEST: usize = 64;
 
-/// For each key, how many of all `keys` stand in `relation(other, key, other is earlier)` to it.
+/// For each key, how many of all `keys` stand in `relation(other, key)` to it.
 #[inline(always)]
-fn count<K: Key>(keys: &[K], relation: impl Fn(K, K, bool) -> bool + Copy) -> [u32; LONGEST] {
+fn count<K: Key>(keys: &[K], relation: impl Fn(K, K) -> bool + Copy) -> [u32; LONGEST] {
     #[inline(always)]
     fn in_lanes<K: Key, const N: usize>(
         keys: &[K],
-        relation: impl Fn(K, K, bool) -> bool,
+        relation: impl Fn(K, K) -> bool,
         counts: &mut [u32],
     ) {
         let (mut lanes, mut sums) = ([K::ZERO; N], [0; N]);
         lanes[..keys.len()].copy_from_slice(keys);
-        for (at, &other) in (0..).zip(keys) {
+        for &other in keys {
+            // Keeps the compiler from vectorising this loop instead of the next.
+            let other = std::hint::black_box(other);
             for lane in 0..N {
-                sums[lane] += u32::from(relation(other, lanes[lane], at < lane as i32));
+                sums[lane] += u32::from(relation(other, lanes[lane]));
             }
         }
         counts[..N].copy_from_slice(&sums);
@@ -37,14 +39,17 @@ fn count<K: Key>(keys: &[K], relation: impl Fn(K, K, bool) -> bool + Copy) -> [u
 
 /// The positions of `keys` in stable order, then zeros.
 pub fn order<K: Key>(keys: &[K]) -> [u8; LONGEST] {
-    let ranks = count(keys, |other, key, is_earlier| (other < key) | (is_earlier & (other == key)));
-    let mut order = [0; LONGEST];
-    for (position, &rank) in (0..).zip(&ranks[..keys.len()]) {
-        order[rank as usize % LONGEST] = position;
+    let smaller = count(keys, |other, key| other < key);
+    let (mut order, mut taken) = ([0; LONGEST], [0; LONGEST]);
+    // Equal keys have as many smaller ones, and take the places from there on in turn.
+    for (position, &first) in (0..).zip(&smaller[..keys.len()]) {
+        let taken = &mut taken[first as usize % LONGEST];
+        order[(first as usize + usize::from(*taken)) % LONGEST] = position;
+        *taken += 1u8;
     }
     order
 }
 
 pub fn frequencies<K: Key>(keys: &[K]) -> [u32; LONGEST] {
-    count(keys, |other, key, _| other == key)
+    count(keys, |other, key| other == key)
 }

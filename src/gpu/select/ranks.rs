@@ -11,6 +11,8 @@ use crate::order::Format;
 
 /// With more ranks than a partition has buckets, few would be dropped.
 const MOST_SOUGHT: usize = 256;
+/// The buffers that a partition binds when it is told the ranks.
+const BINDINGS: usize = 8;
 
 /// `ranks` is one dense row of 32-bit words.
 pub(in crate::gpu) fn ranks(
@@ -25,7 +27,8 @@ pub(in crate::gpu) fn ranks(
     let indices = output.has_indices.then(|| gpu.scratch(count * len, 4));
     let mut sorted = Output::new(gpu, Some(values), indices, Layout::dense(count, len));
     let ranks = Buffer { len: ranks.layout.len, ..ranks.buffer.clone() };
-    sorted.columns = (ranks.len <= MOST_SOUGHT).then(|| ranks.clone());
+    sorted.columns =
+        (ranks.len <= MOST_SOUGHT && gpu.tuning.bindings >= BINDINGS).then(|| ranks.clone());
     sort_rows(gpu, input, ordering, &sorted);
     let units = gpu.plain_units();
     launch!(
