@@ -48,6 +48,28 @@ pub enum Error {
         /// The stated bound.
         bound: u64,
     },
+    /// An entry of a block's `indptr` is out of step.
+    #[error("indptr[{position}] of block {block} is {offset}, but must rise from 0 to {edges}")]
+    BadOffset {
+        /// The entry's value.
+        offset: i128,
+        /// Its index in `indptr`.
+        position: usize,
+        /// The block of the batch; 0 for a single call.
+        block: usize,
+        /// The length of the block's `indices`.
+        edges: usize,
+    },
+    /// An id given to `bincount` is negative, or not below the number of bins.
+    #[error("id {id} at position {position} is outside the bins 0..{bins}")]
+    IdOutsideBins {
+        /// The id.
+        id: i128,
+        /// Its index in the flattened input.
+        position: usize,
+        /// The number of bins.
+        bins: usize,
+    },
     /// The device failed to run the op or to hand back its result.
     #[error("the device failed: {0}")]
     Device(String),

@@ -3,8 +3,27 @@
 /// A primitive, with its `[inputs] -> [outputs]`.
 #[derive(Clone, Debug)]
 pub(crate) enum Count {
-    /// `[seeds, src, dst]* -> [unique, src, dst]*, status`, with a bound for every entry or none.
-    Compact { order: IdOrder, bounds: Vec<u64> },
+    /// `[seeds, src, dst]*, indptr* -> [unique, src, dst]*, status`
+    Compact(Compaction),
+    /// `[x] -> [values, (first_index, inverse, counts)?, status]`. Only a `padded` result is sure
+    /// to have zeros past its length.
+    Unique { consecutive: bool, padded: bool },
+    /// `[ids] -> [counts, status]`, with counts of 32 or 64 bits.
+    Bincount,
+    /// `[x]* -> [x[..len]]*` for dense vectors.
+    Trim,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Compaction {
+    pub order: IdOrder,
+    /// A bound for every entry, or none.
+    pub bounds: Vec<u64>,
+    /// Each `indptr` is checked to rise from 0 to this.
+    pub edges: Vec<usize>,
+    /// Unless this is empty, there are just three inputs and three outputs, which hold one entry
+    /// after another. These are the lengths of each entry's seeds, `src` and `dst`.
+    pub joined: Vec<[usize; 3]>,
 }
 
 /// How [`unique_compact`](crate::unique_compact) numbers the ids that are not seeds.

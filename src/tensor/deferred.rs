@@ -1,10 +1,10 @@
 //! The one mechanism for results whose size or validity depends on the data.
 
-use burn::tensor::{Bool, DType, Int, Tensor, kind::Basic};
+use burn::tensor::{Bool, DType, Int, Tensor, Transaction, kind::Basic};
 
-use super::call::Call;
+use super::call::{Call, Outputs};
 use crate::error::Error;
-use crate::op::{NO_FAULT, Op, STATUS_DTYPE, Spec};
+use crate::op::{Count, NO_FAULT, Op, STATUS_DTYPE, Spec};
 
 /// A result that is queued on the device, and whose size or validity only the device knows.
 ///
@@ -71,7 +71,10 @@ impl<T> Deferred<T> {
     ///
     /// The first fault in the data, or a failure of the device.
     pub async fn wait_async(self) -> Result<T, Error> {
-        let status: Vec<i32> = self.status.into_data_async().await?.iter().collect();
+        // A transaction reads at once. `into_data` would ask the device's thread twice, and panic
+        // on a failure that shows only the second time.
+        let read = Transaction::default().register(self.status).execute_async().await?;
+        let status: Vec<i32> = read[0].iter().collect();
         let (&fault, lens) = status.split_last().expect("a status ends with its fault");
         if fault == NO_FAULT {
             let lens: Vec<usize> = lens.iter().map(|&len| len as usize).collect();
@@ -124,10 +127,26 @@ impl Call {
     }
 }
 
-/// The first `len` elements of a padded vector. Unlike a slice it launches no kernel.
-pub(super) fn truncate<K: Basic>(padded: Tensor<1, K>, len: usize) -> Tensor<1, K> {
-    let mut call = Call::new("truncate", &padded);
-    let spec = Spec::new([len], padded.dtype());
-    call.input(padded);
-    call.run(Op::Truncate, vec![spec]).take()
+/// Cuts padded vectors to their lengths, in one op that launches no kernel.
+pub(super) struct Trim {
+    call: Call,
+    specs: Vec<Spec>,
+}
+
+impl Trim {
+    /// Starts on the device of `tensor`.
+    pub fn new<K: Basic>(tensor: &Tensor<1, K>) -> Self {
+        Self { call: Call::new("trim", tensor), specs: Vec::new() }
+    }
+
+    pub fn cut<K: Basic>(mut self, padded: Tensor<1, K>, len: usize) -> Self {
+        self.specs.push(Spec::new([len], padded.dtype()));
+        self.call.input(padded);
+        self
+    }
+
+    pub fn run(self) -> Outputs {
+        let op = if self.specs.len() == 1 { Op::Truncate } else { Op::Count(Count::Trim) };
+        self.call.run(op, self.specs)
+    }
 }

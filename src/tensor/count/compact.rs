@@ -1,16 +1,11 @@
 //! Graph id compaction.
 
-use burn::tensor::{Device, Int, Tensor};
+use burn::tensor::{Int, Tensor};
 
+use super::entries::{Ids, Inputs, trim_entries};
 use crate::error::Error;
-use crate::op::{Count, IdOrder, NO_FAULT, Op, STATUS_DTYPE, Spec};
-use crate::tensor::call::Call;
-use crate::tensor::deferred::{Deferred, Fault, truncate};
-
-type Ids = Tensor<1, Int>;
-
-/// The arguments of an entry, in the order that backends take them and report faults in.
-const ARGUMENTS: [&str; 3] = ["unique_dst", "src", "dst"];
+use crate::op::IdOrder;
+use crate::tensor::deferred::Deferred;
 
 /// Edges renumbered from 0, and the table that maps the new numbers back.
 #[derive(Clone, Debug)]
@@ -26,8 +21,8 @@ pub struct Compacted {
 /// An [`IdOrder`], and the node counts where the caller knows them.
 #[derive(Clone, Debug)]
 pub struct CompactOptions {
-    order: IdOrder,
-    node_counts: Option<Vec<u64>>,
+    pub(super) order: IdOrder,
+    pub(super) node_counts: Option<Vec<u64>>,
 }
 
 impl From<IdOrder> for CompactOptions {
@@ -37,7 +32,7 @@ impl From<IdOrder> for CompactOptions {
 }
 
 impl IdOrder {
-    /// Promises that every id is in `0..count`, which lets a direct table replace the hash. An id
+    /// Promises that every id is in `0..count`, which lets a GPU use the ids as indices. An id
     /// outside it is an [`Error::IdOutOfBounds`].
     ///
     /// ```
@@ -52,6 +47,16 @@ impl IdOrder {
     }
 
     /// [`with_node_count`](Self::with_node_count) for a batch: one count for each entry.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+    /// let entry = || (ids(&[4]), ids(&[1]), ids(&[1]));
+    /// let options = IdOrder::Ascending.with_node_counts([5, 3]);
+    /// let error = unique_compact_batched(vec![entry(), entry()], options).unwrap_err();
+    /// assert_eq!(error.to_string(), "id 4 at src[0] of entry 1 is outside 0..3");
+    /// ```
     pub fn with_node_counts(self, counts: impl Into<Vec<u64>>) -> CompactOptions {
         CompactOptions { order: self, node_counts: Some(counts.into()) }
     }
@@ -93,6 +98,18 @@ pub fn unique_compact(
 
 /// [`unique_compact`] without the wait: see [`Deferred`]. The padded `unique` has room for
 /// `unique_dst` and all of `src`.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let queued = unique_compact_deferred(ids(&[8, 8]), ids(&[5]), ids(&[5]), IdOrder::FirstSeen);
+/// assert_eq!(queued.into_padded().value.unique.into_data(), [5, 8, 0].into());
+/// ```
+///
+/// # Panics
+///
+/// As [`unique_compact`].
 #[track_caller]
 pub fn unique_compact_deferred(
     src: Tensor<1, Int>,
@@ -100,13 +117,18 @@ pub fn unique_compact_deferred(
     unique_dst: Tensor<1, Int>,
     options: impl Into<CompactOptions>,
 ) -> Deferred<Compacted> {
+    let entries = vec![[unique_dst, src, dst]];
     let Deferred { mut padded, status, blame, .. } =
-        compact("unique_compact", vec![[unique_dst, src, dst]], options.into());
-    Deferred { padded: padded.remove(0), status, trim: |entry, lens| entry.trim(lens[0]), blame }
+        Inputs { entries, ..Inputs::default() }.compact("unique_compact", options.into());
+    let trim = |entry, lens: &[usize]| trim_entries(vec![entry], lens).remove(0);
+    Deferred { padded: padded.remove(0), status, trim, blame }
 }
 
 /// [`unique_compact`] for entries `(src, dst, unique_dst)` that each have their own id space, such
 /// as node types, with one read-back for all. DGL: `unique_and_compact` on a dict.
+///
+/// Burn spends time on each tensor, so [`unique_compact_joined`](crate::unique_compact_joined) is
+/// quicker for many small entries.
 ///
 /// ```
 /// # use burn::prelude::*;
@@ -140,99 +162,25 @@ pub fn unique_compact_batched(
 }
 
 /// [`unique_compact_batched`] without the wait: see [`Deferred`].
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let entries = vec![(ids(&[9, 4]), ids(&[1]), ids(&[1])), (ids(&[2]), ids(&[2]), ids(&[2]))];
+/// let queued = unique_compact_batched_deferred(entries, IdOrder::FirstSeen);
+/// assert_eq!(queued.into_padded().lens.into_data(), [3, 1].into());
+/// ```
+///
+/// # Panics
+///
+/// As [`unique_compact_batched`].
 #[track_caller]
 pub fn unique_compact_batched_deferred(
     entries: Vec<(Ids, Ids, Ids)>,
     options: impl Into<CompactOptions>,
 ) -> Deferred<Vec<Compacted>> {
     let entries = entries.into_iter().map(|(src, dst, seeds)| [seeds, src, dst]);
-    compact("unique_compact_batched", entries.collect(), options.into())
-}
-
-impl Compacted {
-    fn trim(self, len: usize) -> Self {
-        Self { unique: truncate(self.unique, len), ..self }
-    }
-}
-
-#[track_caller]
-fn compact(
-    name: &'static str,
-    entries: Vec<[Ids; 3]>,
-    options: CompactOptions,
-) -> Deferred<Vec<Compacted>> {
-    let CompactOptions { order, node_counts } = options;
-    let (padded, status) = match entries.is_empty() {
-        true => (Vec::new(), Tensor::full([1], NO_FAULT, (&Device::default(), STATUS_DTYPE))),
-        false => run(name, &entries, order, node_counts.as_deref()),
-    };
-    Deferred {
-        padded,
-        status,
-        trim: |entries, lens| {
-            entries.into_iter().zip(lens).map(|(entry, &len)| entry.trim(len)).collect()
-        },
-        blame: Box::new(move |at| blame(entries, node_counts, at)),
-    }
-}
-
-#[track_caller]
-fn run(
-    name: &'static str,
-    entries: &[[Ids; 3]],
-    order: IdOrder,
-    bounds: Option<&[u64]>,
-) -> (Vec<Compacted>, Ids) {
-    let mut call = Call::new(name, &entries[0][0]);
-    if let Some(bounds) = bounds {
-        call.require(
-            bounds.len() == entries.len(),
-            format_args!("{} node counts for {} entries", bounds.len(), entries.len()),
-        );
-    }
-    let dtype = entries[0][0].dtype();
-    let distinct_ids = 1usize.checked_shl(8 * dtype.size() as u32).unwrap_or(usize::MAX);
-    let (mut specs, mut elements) = (Vec::new(), 0);
-    for entry in entries {
-        let [seeds, src, dst] = entry.each_ref().map(|ids| ids.dims()[0]);
-        let most = seeds + src.min(distinct_ids);
-        call.require_room(dtype, most.saturating_sub(1));
-        call.index_dtype(most);
-        specs.extend([seeds + src, src, dst].map(|len| Spec::new([len], dtype)));
-        elements += seeds + src + dst;
-        for ids in entry {
-            call.require(
-                ids.dtype() == dtype,
-                format_args!("dtypes {dtype:?} and {:?} differ", ids.dtype()),
-            );
-            call.input(ids.clone());
-        }
-    }
-    specs.push(call.status_spec(entries.len(), elements));
-    let bounds = bounds.unwrap_or_default().to_vec();
-    let mut outputs = call.run(Op::Count(Count::Compact { order, bounds }), specs);
-    let padded = entries
-        .iter()
-        .map(|_| Compacted { unique: outputs.take(), src: outputs.take(), dst: outputs.take() })
-        .collect();
-    (padded, outputs.take())
-}
-
-fn blame(entries: Vec<[Ids; 3]>, bounds: Option<Vec<u64>>, mut position: usize) -> Fault {
-    for (number, ids) in entries.into_iter().flatten().enumerate() {
-        let [len] = ids.dims();
-        if position >= len {
-            position -= len;
-            continue;
-        }
-        let (entry, tensor) = (number / 3, ARGUMENTS[number % 3]);
-        let error = move |id: i128| match bounds.map(|bounds| bounds[entry]) {
-            Some(bound) if !(0..bound.into()).contains(&id) => {
-                Error::IdOutOfBounds { id, tensor, position, entry, bound }
-            }
-            _ => Error::MissingId { id, position, entry },
-        };
-        return Fault { element: ids.slice(position..=position), error: Box::new(error) };
-    }
-    unreachable!("a fault lies within the inputs")
+    let inputs = Inputs { entries: entries.collect(), ..Inputs::default() };
+    inputs.compact("unique_compact_batched", options.into())
 }

@@ -4,8 +4,9 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::IdOrder::{Ascending, FirstSeen};
 use burn_extra_ops::prelude::*;
-use burn_extra_ops::testing::{CountTuning, Tuning, reference};
+use burn_extra_ops::testing::{CountTuning, Tuning, allocated_bytes, reference};
 
+use super::{hostile_ids, small_device};
 use crate::harness::*;
 use crate::patterns::{PATTERNS, generate};
 
@@ -18,19 +19,25 @@ pub fn tests() -> Tests {
         views,
         batches,
         faults_in_a_batch,
+        faults_when_joined,
         node_counts,
         ids_out_of_bounds,
         without_waiting,
         outputs_work_in_other_ops,
     ];
     tests.extend(per_dtype("dtype", &INTS, dtype));
-    let small = Tuning { row_tile: 1024, cubes_per_axis: 7, ..webgpu_limits() };
+    let small = small_device();
+    let large = per_dtype("large_tables", &[DType::I32, DType::I64], large_tables);
+    tests.extend(large.into_iter().map(|test| test.tuned(small)));
     let hashed = Tuning {
         count: CountTuning { direct_slots: 0, ..CountTuning::default() },
         ..Tuning::default()
     };
     tests.extend([
         Test::new("batches_under_small_limits", batches).tuned(small),
+        Test::new("empty_parts_under_small_limits", empty_parts).tuned(small),
+        Test::new("faults_among_codes", faults_among_codes).tuned(small),
+        Test::new("scratch_memory", scratch_memory).needs(DType::I64).tuned(Tuning::default()),
         Test::new("node_counts_with_a_hash", node_counts).tuned(hashed),
         Test::new("ids_out_of_bounds_with_a_hash", ids_out_of_bounds).tuned(hashed),
     ]);
@@ -39,10 +46,12 @@ pub fn tests() -> Tests {
 
 /// Seeds, `src`, and a `dst` that is drawn from both.
 fn entry(pattern: &str, dtype: DType, [seeds, src, dst]: [usize; 3], seed: u64) -> [TensorData; 3] {
-    let (seeds, src) = (
-        generate(pattern, dtype, &[seeds], 0, seed),
-        generate(pattern, dtype, &[src], 0, seed + 100),
-    );
+    let ids = |len, seed| generate(pattern, dtype, &[len], 0, seed);
+    with_dst(ids(seeds, seed), ids(src, seed + 100), dst)
+}
+
+fn with_dst(seeds: TensorData, src: TensorData, dst: usize) -> [TensorData; 3] {
+    let dtype = src.dtype();
     let known: Vec<&[u8]> =
         [&seeds, &src].iter().flat_map(|ids| ids.as_bytes().chunks(dtype.size())).collect();
     let drawn = (0..dst).flat_map(|at| known[at * 7919 % known.len()]).copied().collect();
@@ -65,10 +74,63 @@ fn check(device: &Device, entries: &[[TensorData; 3]], node_counts: Option<&[u64
             (src, dst, seeds)
         });
         let options = node_counts.map_or(order.into(), |counts| order.with_node_counts(counts));
-        let outputs = unique_compact_batched(tensors.collect(), options).unwrap();
+        let outputs = unique_compact_batched(tensors.collect(), options.clone()).unwrap();
+        if entries.len() > 1 {
+            check_joined(device, entries, options, &outputs);
+        }
         assert_eq!(outputs.len(), entries.len());
         outputs.into_iter().zip(entries).for_each(|(out, entry)| assert_matches(out, entry, order));
     }
+}
+
+fn joined<'a>(parts: impl Iterator<Item = &'a TensorData>, len: Option<usize>) -> TensorData {
+    let parts: Vec<_> = parts.collect();
+    let (dtype, mut bytes) =
+        (parts[0].dtype(), Vec::from_iter(parts.iter().flat_map(|part| part.as_bytes()).copied()));
+    let len = len.unwrap_or(bytes.len() / dtype.size());
+    bytes.resize(len * dtype.size(), 0);
+    TensorData::from_bytes_vec(bytes, [len], dtype)
+}
+
+/// The joined form has to give the `separate` results one after another.
+fn check_joined(
+    device: &Device,
+    entries: &[[TensorData; 3]],
+    options: CompactOptions,
+    separate: &[Compacted],
+) {
+    let lens = entries.iter().map(|entry| entry.each_ref().map(TensorData::num_elements));
+    let lens: Vec<_> =
+        lens.map(|[unique_dst, src, dst]| EntryLens { src, dst, unique_dst }).collect();
+    let ids = |role: usize| {
+        upload::<1, Int>(joined(entries.iter().map(|entry| &entry[role]), None), device)
+    };
+    let queue = || unique_compact_joined_deferred(ids(1), ids(2), ids(0), &lens, options.clone());
+    let want: Vec<_> =
+        separate.iter().map(|out| [&out.unique, &out.src, &out.dst].map(Tensor::to_data)).collect();
+    let want_joined = |role: usize, len| joined(want.iter().map(|out| &out[role]), len);
+
+    let CompactedJoined { ids: got, unique_lens } = queue().wait().unwrap();
+    assert_eq!(unique_lens, Vec::from_iter(want.iter().map(|out| out[0].num_elements())));
+    for (role, got) in [got.unique, got.src, got.dst].into_iter().enumerate() {
+        assert_same(&got.into_data(), &want_joined(role, None), &format!("joined output {role}"));
+    }
+    let room = lens.iter().map(|lens| lens.unique_dst + lens.src).sum();
+    let padded = queue().into_padded().value.ids.unique.into_data();
+    assert_same(&padded, &want_joined(0, Some(room)), "the padded unique");
+}
+
+fn faults_when_joined(device: &Device) {
+    let lens =
+        [(2, 1, 0), (1, 2, 1)].map(|(src, dst, unique_dst)| EntryLens { src, dst, unique_dst });
+    let run = |lens: &[EntryLens]| {
+        let [src, dst, seeds] = [&[5, 6, 7][..], &[6, 7, 5], &[1]].map(|ids| ints(ids, device));
+        unique_compact_joined(src, dst, seeds, lens, FirstSeen)
+    };
+    assert_eq!(run(&lens).unwrap_err(), Error::MissingId { id: 5, position: 1, entry: 1 });
+    assert_eq!(run(&[EntryLens { src: 3, dst: 3, unique_dst: 1 }]).unwrap().unique_lens, [4]);
+    assert_refused(&["unique_compact_joined", "1 ids of src", "has 3"], || run(&lens[1..]));
+    assert_refused(&["at least one entry"], || run(&[]));
 }
 
 fn run(
@@ -127,6 +189,46 @@ fn lengths(device: &Device) {
             &[entry(&format!("ids:{len}"), DType::I32, [len / 8, len, len / 2], 3)],
             None,
         );
+    }
+}
+
+/// Tables that are filled in slices, tables of the seeds alone, and bitmaps over codes.
+fn large_tables(device: &Device, dtype: DType) {
+    for pattern in ["bits", "zipf:5000000", "ids:200000", "special", "equal"] {
+        check(device, &[entry(pattern, dtype, [300, 9000, 2000], 6)], None);
+    }
+    for ((_, seeds), (_, src)) in hostile_ids(dtype, 300).into_iter().zip(hostile_ids(dtype, 9000))
+    {
+        check(device, &[with_dst(seeds, src, 2000)], None);
+    }
+    // With 32-bit ids, the slices have too little room for so many seeds.
+    check(device, &[entry("bits", dtype, [20_000, 5000, 0], 7)], None);
+}
+
+/// Ids beside, between and far from those that have codes.
+fn faults_among_codes(device: &Device) {
+    let (seeds, src) = (&[3, 1000], &[24, 8, 16, 8]);
+    let labelled = run(device, [seeds, src, &[1000, 16, 3]], Ascending).unwrap();
+    assert_eq!(labelled, [vec![3, 1000, 8, 16, 24], vec![4, 2, 3, 2], vec![1, 3, 0]]);
+    for id in [0, 9, 32, -8, i32::MIN.into()] {
+        let missing = Error::MissingId { id: id.into(), position: 1, entry: 0 };
+        assert_eq!(run(device, [seeds, src, &[8, id]], Ascending), Err(missing));
+    }
+}
+
+fn scratch_memory(device: &Device) {
+    let (len, cases) = (100_000, [(FirstSeen, 0), (Ascending, 100_000)]);
+    for (entries, (order, dst)) in
+        [1, 2].into_iter().flat_map(|entries| cases.map(|case| (entries, case)))
+    {
+        let [seeds, src, dst] = entry("bits", DType::I64, [len / 10, len, dst], 8)
+            .map(|ids| upload::<1, Int>(ids, device));
+        let ids = entries * (seeds.dims()[0] + len + dst.dims()[0]);
+        device.sync().unwrap();
+        let before = allocated_bytes();
+        unique_compact_batched(vec![(src, dst, seeds); entries], order).unwrap();
+        let scratch = allocated_bytes() - before - 8 * (ids + entries * len);
+        assert!(scratch < 24 * ids, "{scratch} bytes for {ids} ids, {order:?}");
     }
 }
 

@@ -2,12 +2,14 @@
 
 use cubecl::prelude::*;
 
-use super::entries::{Batch, Entries, Entry, Known};
+use super::batch::Batch;
+use super::entry::{DIRECT, Entries, Entry, Known, rank};
 use crate::gpu::context::{Buffer, Gpu, launch};
+use crate::gpu::count::census::coding::Coding;
 use crate::gpu::primitives::bits::NONE;
-use crate::op::IdOrder;
+use crate::gpu::primitives::key::Keying;
 
-pub(super) fn relabel(gpu: &Gpu, batch: &Batch, order: IdOrder, output: &Buffer, status: &Buffer) {
+pub(super) fn relabel(gpu: &Gpu, batch: &Batch, status: &Buffer) {
     let [seeds, src, dst] = &batch.ids;
     launch!(
         gpu,
@@ -19,9 +21,9 @@ pub(super) fn relabel(gpu: &Gpu, batch: &Batch, order: IdOrder, output: &Buffer,
             dst.arg(),
             batch.arg(),
             batch.work.arg(),
-            output.arg(),
+            batch.output.arg(),
             status.arg(),
-            (order == IdOrder::Ascending).into(),
+            batch.ordering.arg(),
             [src.word(), src.key()],
         )
     );
@@ -33,10 +35,10 @@ fn write_labels<E: Int, K: Int>(
     src: &[E],
     dst: &[E],
     entries: Entries,
-    work: &mut [Atomic<u32>],
+    work: &[u32],
     output: &mut [E],
     status: &mut [Atomic<u32>],
-    ascending: u32,
+    keying: Keying,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let (entry, place) = entries.locate();
@@ -44,56 +46,114 @@ fn write_labels<E: Int, K: Int>(
     if place >= known_len + entry.dst {
         terminate!();
     }
-    let work = &*work;
-    let known = Known::<E>::new(seeds, src, &entry);
-    let mut valid = place < known_len;
-    if place < entry.seeds {
-        let id = seeds[entry.seeds_start + place as usize];
-        output[entry.unique_output + place as usize] = id;
-        valid = entry.admits::<K>(K::cast_from(id));
+    let (known, in_src) = (Known::<E>::new(seeds, src, &entry), place < known_len);
+    let id = if in_src {
+        known.id::<K>(place)
     } else {
-        let in_src = place < known_len;
-        let at = place - select(in_src, entry.seeds, known_len);
-        let id = if in_src {
-            src[entry.src_start + at as usize]
-        } else {
-            dst[entry.dst_start + at as usize]
-        };
-        let mut first = NONE.runtime();
-        if in_src {
-            let (is_first, _) = entry.firsts_before(work, at);
-            first = select(is_first, place, NONE);
+        K::cast_from(dst[entry.dst_start + (place - known_len) as usize])
+    };
+    let mut valid = entry.admits::<K>(id);
+    if place < entry.seeds {
+        output[entry.unique_output + place as usize] = E::cast_from(id);
+    } else {
+        // Each id tries first where it most likely is.
+        let (coded, coding) = (entries.is_coded(entry.number), entries.coding::<K>(entry.number));
+        let mut label = NONE.runtime();
+        if valid && coded && in_src {
+            label = coded_label::<K>(&entry, work, &coding, &keying, id);
         }
-        valid = entry.admits::<K>(K::cast_from(id));
-        if valid && first == NONE {
-            first = entry.first_position::<E, K>(work, &known, K::cast_from(id));
-            valid = first != NONE;
+        if valid && label == NONE && entry.seed_table.slots != 0 && (coded || !in_src) {
+            label = entry.seed_table.find::<K, Known<E>>(work, &known, id);
         }
-        let label = label_of(&entry, work, first, ascending != 0);
-        output[select(in_src, entry.src_output, entry.dst_output) + at as usize] =
-            E::cast_from(label);
-        if first == place {
-            output[entry.unique_output + label as usize] = id;
+        if valid && label == NONE {
+            if coded {
+                label = coded_label::<K>(&entry, work, &coding, &keying, id);
+            } else {
+                label = hashed_label::<E, K>(
+                    &entry,
+                    work,
+                    output,
+                    &known,
+                    id,
+                    place,
+                    entries.ascending,
+                );
+            }
         }
-        if in_src && place >= status[entry.number].load() {
+        valid = label != NONE;
+        let at = select(in_src, place - entry.seeds, place - known_len) as usize;
+        output[select(in_src, entry.src_output, entry.dst_output) + at] =
+            E::cast_from(select(valid, label, 0u32));
+        if in_src && place >= work[entry.len] {
             output[entry.unique_output + place as usize] = E::new(0);
         }
     }
     if !valid {
-        status[entries.count].fetch_min(entry.first_element + place);
+        report(&*status, entries.count, entry.first_element + place);
     }
 }
 
-/// The place in `unique` of the id whose first position is `first`, or 0 for `NONE`.
+/// Lowers the fault at `word` of the status. Reading first keeps many faults from queueing on it.
 #[cube]
-fn label_of(entry: &Entry, work: &[Atomic<u32>], first: u32, ascending: bool) -> u32 {
-    let mut label = select(first == NONE, 0u32, first);
-    if first != NONE && first >= entry.seeds {
-        let (_, mut number) = entry.firsts_before(work, first - entry.seeds);
-        if ascending {
-            number = work[entry.numbers + number as usize].load();
+pub(super) fn report(status: &[Atomic<u32>], word: usize, position: u32) {
+    if position < status[word].load() {
+        status[word].fetch_min(position);
+    }
+}
+
+/// The label of a new id, or `NONE`.
+#[cube]
+fn coded_label<K: Int>(
+    entry: &Entry,
+    work: &[u32],
+    coding: &Coding<K>,
+    keying: &Keying,
+    id: K,
+) -> u32 {
+    let code = coding.checked_code(keying, id);
+    let mut label = NONE.runtime();
+    if code < coding.range {
+        let (is_new, number) = rank(work, entry.table.first, code);
+        label = select(is_new, entry.seeds + number, NONE);
+    }
+    label
+}
+
+/// The label of the id at `place`, or `NONE`. In first-seen order, a first occurrence also enters
+/// its id in `unique`.
+#[cube]
+fn hashed_label<E: Int, K: Int>(
+    entry: &Entry,
+    work: &[u32],
+    output: &mut [E],
+    known: &Known<E>,
+    id: K,
+    place: u32,
+    #[comptime] ascending: bool,
+) -> u32 {
+    let mut first = NONE.runtime();
+    if place < entry.seeds + entry.src {
+        let (is_first, _) = rank(work, entry.bitmap, place - entry.seeds);
+        first = select(is_first, place, NONE);
+    }
+    if first == NONE {
+        if entry.kind == DIRECT {
+            first = work[entry.table.word(u32::cast_from(id))];
+        } else {
+            first = entry.table.find::<K, Known<E>>(work, known, id);
         }
-        label = entry.seeds + number;
+    }
+    let mut label = first;
+    if first != NONE && first >= entry.seeds {
+        if comptime!(!ascending) {
+            let (_, number) = rank(work, entry.bitmap, first - entry.seeds);
+            label = entry.seeds + number;
+            if first == place {
+                output[entry.unique_output + label as usize] = E::cast_from(id);
+            }
+        } else {
+            label = u32::cast_from(output[entry.src_output + (first - entry.seeds) as usize]);
+        }
     }
     label
 }

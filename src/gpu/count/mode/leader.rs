@@ -36,4 +36,13 @@ impl<K: Int> Leader<K> {
         let least = team_min::<K, Const<1>>(Vector::new(key), teams).extract(0usize);
         (count, count != 0 && self.count == count && self.key == least)
     }
+
+    /// Stores the cube's best count and its place, for a later kernel to choose among the cubes.
+    pub fn publish(&self, leaders: &mut [u32], #[comptime] cube: Teams) {
+        let (count, leads) = self.elect(cube);
+        if leads || (count == 0 && UNIT_POS_X == 0) {
+            leaders[2 * CUBE_POS] = count;
+            leaders[2 * CUBE_POS + 1] = self.place;
+        }
+    }
 }

@@ -5,18 +5,21 @@
 use cubecl::prelude::*;
 
 use super::leader::Leader;
-use super::team::{CountShape, Counter};
+use super::row::Row;
+use super::team::{CountShape, Counter, team_slots};
 use crate::gpu::context::{Gpu, launch, seed};
+use crate::gpu::count::census::distinct_keys;
 use crate::gpu::layout::{Matrix, Rows};
 use crate::gpu::primitives::bits::{NONE, pop_lowest};
-use crate::gpu::primitives::hash_table::{Keys, KeysExpand, Table, slots_for};
+use crate::gpu::primitives::hash_table::{Table, slots_for};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::team::Teams;
-use crate::order::Class;
 
 /// A slot is a position, then its count less one, so that one fill clears both.
 const SLOT_WORDS: usize = 2;
+/// The cache holds these tables, so that their longest probe decides the time.
+const SPARE_PERCENT: usize = 200;
 
 pub(super) fn mode(
     gpu: &Gpu,
@@ -26,8 +29,7 @@ pub(super) fn mode(
     output: &Output,
 ) {
     let (values, layout, format) = (&input.buffer, input.layout, ordering.format);
-    let key_bits = if format.class == Class::Bool { 1 } else { format.bits };
-    let slots = slots_for(layout.len.min(1usize.checked_shl(key_bits).unwrap_or(usize::MAX)));
+    let slots = slots_for(layout.len.min(distinct_keys(format)), SPARE_PERCENT);
     let chunks = layout.len.div_ceil(shape.capacity() as usize);
     let (tables, leaders) = (
         gpu.scratch(layout.count * slots * SLOT_WORDS, 4),
@@ -47,6 +49,7 @@ pub(super) fn mode(
             slots as u32,
             chunks,
             seed(),
+            gpu.has_strong_exchange(),
             shape,
             [values.word(), values.key()],
         )
@@ -71,36 +74,21 @@ pub(super) fn mode(
     );
 }
 
-#[derive(CubeType)]
-struct Row<'a, E: Int> {
-    input: &'a [E],
-    rows: &'a Rows,
-    keying: &'a Keying,
+#[cube]
+fn table_of(
+    rows: &Rows,
     row: usize,
-}
-
-#[cube]
-impl<'a, E: Int> Row<'a, E> {
-    fn new(input: &'a [E], rows: &'a Rows, keying: &'a Keying, row: usize) -> Row<'a, E> {
-        Row::<'a, E> { input, rows, keying, row }
-    }
-}
-
-#[cube]
-impl<'a, E: Int, K: Int> Keys<K> for Row<'a, E> {
-    fn key_at(&self, position: u32) -> K {
-        self.keying.key::<K>(K::cast_from(self.input[self.rows.at(self.row, position)]))
-    }
-}
-
-#[cube]
-fn table_of(rows: &Rows, row: usize, slots: u32, seed: u32) -> Table {
+    slots: u32,
+    seed: u32,
+    #[comptime] strong_exchange: bool,
+) -> Table {
     Table {
         first: row * slots as usize * SLOT_WORDS,
         slots,
         elements: rows.len,
         seed,
         spacing: SLOT_WORDS,
+        strong_exchange,
     }
 }
 
@@ -115,6 +103,7 @@ fn count_chunks<E: Int, K: Int>(
     slots: u32,
     chunks: usize,
     seed: u32,
+    #[comptime] strong_exchange: bool,
     #[comptime] shape: CountShape,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
@@ -123,15 +112,22 @@ fn count_chunks<E: Int, K: Int>(
     if row >= rows.count {
         terminate!();
     }
-    let (table, source) =
-        (table_of(&rows, row, slots, seed), Row::<E>::new(input, &rows, &keying, row));
-    let mut counter = Counter::<K>::load::<E>(input, &rows, &keying, row, start, seed, shape);
+    let (table, source) = (
+        table_of(&rows, row, slots, seed, strong_exchange),
+        Row::<E>::new(input, &rows, &keying, row),
+    );
+    let mut counter = Counter::<K>::load::<E>(&source, start, team_slots(shape), seed, shape);
     let mut leader = Leader::<K>::new();
     loop {
         let mut firsts = counter.count_round();
         while firsts != 0 {
             let (count, key, position) = counter.take(pop_lowest(&mut firsts));
-            let (word, _) = table.insert::<K, Row<'_, E>>(&*tables, &source, key, start + position);
+            let (word, _) = table.insert::<K, Row<'_, E>>(
+                &*tables,
+                &source,
+                table.hash::<K>(key),
+                start + position,
+            );
             let total = tables[word + 1].fetch_add(count) + count + 1;
             leader.consider(total, key, ((word - table.first) / SLOT_WORDS) as u32);
         }
@@ -139,11 +135,7 @@ fn count_chunks<E: Int, K: Int>(
             break;
         }
     }
-    let (count, leads) = leader.elect(comptime!(shape.teams));
-    if leads || (count == 0 && UNIT_POS_X == 0) {
-        leaders[2 * CUBE_POS] = count;
-        leaders[2 * CUBE_POS + 1] = leader.place;
-    }
+    leader.publish(leaders, comptime!(shape.teams));
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -163,7 +155,7 @@ fn elect_leaders<E: Int, K: Int, I: Int>(
     if row >= rows.count {
         terminate!();
     }
-    let table = table_of(&rows, row, slots, 0u32);
+    let table = table_of(&rows, row, slots, 0u32, false);
     let mut leader = Leader::<K>::new();
     for chunk in range_stepped(
         row * chunks + UNIT_POS_X as usize,

@@ -1,8 +1,12 @@
 //! The most frequent value of each row, by counting instead of sorting.
 
+mod direct;
 mod leader;
+mod long;
+mod majority;
 mod merge;
 mod plan;
+mod row;
 mod team;
 mod unit;
 
@@ -15,9 +19,11 @@ use plan::Strategy;
 
 pub(in crate::gpu) fn mode(gpu: &Gpu, input: Matrix, format: Format, output: &Output) {
     let ordering = Ordering::ascending(format);
-    match Strategy::new(&gpu.tuning, &input.layout, input.buffer.key_width()) {
+    match Strategy::new(&gpu.tuning, &input.layout, format, input.buffer.width) {
         Strategy::Unit => unit::mode(gpu, &input, ordering, output),
         Strategy::Team(shape) => team::mode(gpu, &input, ordering, shape, output),
+        Strategy::Majority => majority::mode(gpu, &gpu.with_adjacent_elements(input), output),
+        Strategy::Census => long::mode(gpu, &gpu.with_adjacent_elements(input), ordering, output),
         Strategy::Merge(shape) => {
             merge::mode(gpu, &gpu.with_adjacent_elements(input), ordering, shape, output)
         }

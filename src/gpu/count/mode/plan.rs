@@ -1,9 +1,11 @@
 //! Chooses who counts a row.
 
+use super::majority::lanes;
 use super::team::CountShape;
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::primitives::team::Teams;
 use crate::gpu::tuning::Tuning;
+use crate::order::{Class, Format};
 
 const SMALLEST_CUBE: usize = 128;
 
@@ -15,14 +17,23 @@ pub enum Strategy {
     Team(CountShape),
     /// Cubes count chunks, and merge their counts in a table in device memory.
     Merge(CountShape),
+    /// One cube counts the trues.
+    Majority,
+    /// The device chooses between a table of counts and a sort.
+    Census,
 }
 
 impl Strategy {
-    pub(in crate::gpu) fn new(tuning: &Tuning, rows: &Layout, key_width: usize) -> Self {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        rows: &Layout,
+        format: Format,
+        width: usize,
+    ) -> Self {
         if rows.len <= tuning.unit_row {
             return Self::Unit;
         }
-        let items = tuning.count.items;
+        let (items, key_width) = (tuning.count.items, width.max(4));
         let shape = |size: usize, units: usize, interleaved| CountShape {
             teams: Teams { size: size as u32, count: (units.max(size) / size) as u32, interleaved },
             items: items as u32,
@@ -35,8 +46,15 @@ impl Strategy {
         let largest = fitting(tuning.units.min(tuning.count.chunk / items), None);
         let size = rows.len.div_ceil(items).next_power_of_two();
         if size > largest {
-            let units = largest.min(256);
-            return Self::Merge(shape(units, units, false));
+            let alone = rows.len / lanes(rows, width) <= tuning.count.majority_words
+                || 2 * rows.count >= tuning.count.processors;
+            return if format.class == Class::Bool && alone {
+                Self::Majority
+            } else if rows.count * rows.len <= tuning.count.merged_elements {
+                Self::Merge(shape(largest.min(256), largest.min(256), false))
+            } else {
+                Self::Census
+            };
         }
         let together = if rows.is_interleaved() { COLUMNS_TOGETHER } else { 1 };
         let units = fitting((size * together).max(SMALLEST_CUBE).min(tuning.units), Some(size));

@@ -1,4 +1,4 @@
-//! Counts the values of a row in shared memory.
+//! Counts the values of a row in shared memory: [directly](super::direct), or else by hashing.
 //!
 //! In each round, every uncounted element bids its position for the slot of its key's hash. The
 //! lowest position wins the slot, and all elements with its key are counted there. The others try
@@ -6,7 +6,9 @@
 
 use cubecl::prelude::*;
 
+use super::direct::{MINIMA, mode_column};
 use super::leader::Leader;
+use super::row::Row;
 use crate::gpu::context::{Gpu, launch, seed};
 use crate::gpu::layout::{Matrix, Rows};
 use crate::gpu::primitives::bits::{NONE, mix, pop_lowest};
@@ -33,7 +35,8 @@ impl CountShape {
     pub fn shared_bytes(self, key_width: usize) -> usize {
         self.teams.array(self.capacity()) * (key_width + 4)
             + self.teams.collective_bytes(key_width + 4)
-            + 8
+            + self.teams.array(MINIMA) * 4
+            + 16
     }
 }
 
@@ -72,24 +75,37 @@ fn mode_in_teams<E: Int, K: Int, I: Int>(
 ) {
     let teams = comptime!(shape.teams);
     let row = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
-    let mut counter =
-        Counter::<K>::load::<E>(input, &rows, &keying, min(row, rows.count - 1), 0u32, seed, shape);
-    let mut leader = Leader::<K>::new();
-    loop {
-        let mut firsts = counter.count_round();
-        while firsts != 0 {
-            let (count, key, column) = counter.take(pop_lowest(&mut firsts));
-            leader.consider(count, key, column);
+    let source = Row::<E>::new(input, &rows, &keying, min(row, rows.count - 1));
+    let slots = team_slots(shape);
+    let mut column = mode_column::<E, K>(&source, &slots, shape);
+    let mut writes = member(teams) == 0;
+    if column == NONE {
+        let mut counter = Counter::<K>::load::<E>(&source, 0u32, slots, seed, shape);
+        let mut leader = Leader::<K>::new();
+        loop {
+            let mut firsts = counter.count_round();
+            while firsts != 0 {
+                let (count, key, first) = counter.take(pop_lowest(&mut firsts));
+                leader.consider(count, key, first);
+            }
+            if !counter.next_round() {
+                break;
+            }
         }
-        if !counter.next_round() {
-            break;
-        }
+        // A row of only NaNs has no leader, and gives its first.
+        let (count, leads) = leader.elect(teams);
+        writes = leads || (count == 0 && writes);
+        column = leader.place;
     }
-    // A row of only NaNs has no leader, and gives its first.
-    let (count, leads) = leader.elect(teams);
-    if row < rows.count && (leads || (count == 0 && member(teams) == 0)) {
-        sink.put::<E>(row, 0u32, input[rows.at(row, leader.place)], leader.place);
+    if row < rows.count && writes {
+        sink.put::<E>(row, 0u32, input[rows.at(row, column)], column);
     }
+}
+
+/// A shared word for each element of each team.
+#[cube]
+pub fn team_slots(#[comptime] shape: CountShape) -> Shared<[Atomic<u32>]> {
+    Shared::<[Atomic<u32>]>::new_slice(comptime!(shape.teams.array(shape.capacity())))
 }
 
 /// The whole cube must call every method but [`Counter::take`].
@@ -111,12 +127,10 @@ pub struct Counter<K: Int> {
 #[cube]
 impl<K: Int> Counter<K> {
     /// Takes as much of `row` from column `start` as fits. NaNs are left out.
-    pub(in crate::gpu) fn load<E: Int>(
-        input: &[E],
-        rows: &Rows,
-        keying: &Keying,
-        row: usize,
+    pub(super) fn load<E: Int>(
+        row: &Row<E>,
         start: u32,
+        slots: Shared<[Atomic<u32>]>,
         seed: u32,
         #[comptime] shape: CountShape,
     ) -> Counter<K> {
@@ -124,7 +138,7 @@ impl<K: Int> Counter<K> {
         let len = comptime!(teams.array(shape.capacity()));
         let mut counter = Counter::<K> {
             keys: Shared::<[K]>::new_slice(len),
-            slots: Shared::<[Atomic<u32>]>::new_slice(len),
+            slots,
             first: region(teams, comptime!(shape.capacity())),
             pending: 0u32,
             factor: FIRST_FACTOR,
@@ -132,20 +146,19 @@ impl<K: Int> Counter<K> {
             vote: Vote::new(),
             shape,
         };
-        let base = rows.start(row);
         let mut bits = Array::<K>::new(comptime!(shape.items as usize));
         #[unroll]
         for item in 0..comptime!(shape.items) {
-            let column = min(start + counter.position(item), rows.len - 1);
-            bits[item as usize] = K::cast_from(input[base + rows.step(column)]);
+            bits[item as usize] = row.bits::<K>(min(start + counter.position(item), row.len - 1));
         }
         #[unroll]
         for item in 0..comptime!(shape.items) {
-            let (position, key) = (counter.position(item), keying.key::<K>(bits[item as usize]));
+            let (position, key) =
+                (counter.position(item), row.keying.key::<K>(bits[item as usize]));
             let at = counter.first + position as usize;
             counter.keys[at] = key;
             counter.slots[at].store(NONE);
-            let counts = start + position < rows.len && !keying.is_nan::<K>(key);
+            let counts = start + position < row.len && !row.keying.is_nan::<K>(key);
             counter.pending |= select(counts, comptime!(1u32 << item), 0u32);
         }
         sync_cube();
