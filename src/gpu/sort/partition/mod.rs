@@ -1,0 +1,180 @@
+//! Moves each segment's pairs into buckets: one kernel classifies and counts, the next scatters.
+//!
+//! The order within a bucket depends on the timing of atomics, and the sort of the bucket erases
+//! it.
+
+mod classify;
+mod scatter;
+
+use cubecl::prelude::*;
+
+use super::plan::Partitioned;
+use super::segments::{Segment, SegmentList, Segments};
+use super::splitters;
+use crate::gpu::context::{Buffer, Gpu, launch};
+use crate::gpu::primitives::key::Ordering;
+use crate::gpu::primitives::output::Output;
+use crate::gpu::primitives::reader::Source;
+use crate::gpu::primitives::team::Teams;
+use classify::label_elements;
+use scatter::move_elements;
+
+/// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte
+/// each.
+const ITEMS: u32 = 8;
+type Labels = Vector<u32, Const<2>>;
+
+pub fn shared_bytes(units: usize, key_width: usize) -> usize {
+    units * ITEMS as usize * (key_width + 8)
+        + 8 * (units + 1)
+        + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
+}
+
+/// Segments whose elements have been given their buckets.
+pub(super) struct Classified<'a> {
+    gpu: &'a Gpu,
+    source: &'a Source,
+    segments: &'a Segments,
+    plan: &'a Partitioned,
+    labels: Buffer,
+    /// The bucket table, with the length of each.
+    pub table: Buffer,
+}
+
+impl<'a> Classified<'a> {
+    pub fn new(
+        gpu: &'a Gpu,
+        source: &'a Source,
+        segments: &'a Segments,
+        ordering: Ordering,
+        plan: &'a Partitioned,
+    ) -> Self {
+        let buckets = splitters::choose(gpu, source, segments, ordering, plan);
+        let batches = source.matrix.layout.count * row_batches(source, segments, plan);
+        let labels = gpu.scratch(batches * plan.units, ITEMS as usize);
+        let classified = Self { gpu, source, segments, plan, labels, table: buckets.table };
+        let ((cubes, work), values) = (classified.work(), &source.matrix.buffer);
+        launch!(
+            gpu,
+            cubes,
+            plan.units,
+            label_elements(
+                source.arg(),
+                work,
+                buckets.keys.arg(),
+                classified.table.arg(),
+                classified.labels.arg(),
+                ordering.arg(),
+                [values.word(), values.key()],
+            )
+        );
+        classified
+    }
+
+    /// Moves the buckets that have a length in `table`, and a column that is `wanted` in the output, and
+    /// returns them as segments of `target`.
+    pub fn scatter(&self, table: &Buffer, target: &Output, wanted: Option<&Output>) -> Segments {
+        let Self { gpu, source, segments, plan, .. } = *self;
+        let ((cubes, work), values) = (self.work(), &source.matrix.buffer);
+        launch!(
+            gpu,
+            cubes,
+            plan.units,
+            move_elements(
+                source.arg(),
+                work,
+                table.arg(),
+                self.labels.arg(),
+                target.values.arg(),
+                target.indices.arg(),
+                wanted.map_or(u32::MAX, |output| output.layout.len as u32),
+                wanted.and_then(|output| output.columns.as_ref()).map(Buffer::arg).into(),
+                target.has_indices,
+                [values.word(), values.key()],
+            )
+        );
+        let bucket_len = segments.expected_len.div_ceil(plan.fan_out);
+        let mut buckets = Segments::listed(
+            table.clone(),
+            &target.layout,
+            segments.per_row * plan.fan_out,
+            bucket_len,
+        );
+        buckets.origin.clone_from(&segments.origin);
+        buckets
+    }
+
+    /// The cubes of a launch, and their shares.
+    fn work(&self) -> (usize, WorkLaunch) {
+        let Self { gpu, source, segments, plan, .. } = *self;
+        let batches = segments.expected_len.div_ceil(plan.units * ITEMS as usize);
+        // A cube's splitters and counters are worth setting up for several batches.
+        let cubes = batches.min(gpu.tuning.partition_cubes.div_ceil(segments.count));
+        let work = WorkLaunch::new(
+            segments.arg(gpu),
+            cubes,
+            row_batches(source, segments, plan),
+            plan.fan_out as u32,
+            plan.units as u32,
+        );
+        (segments.count * cubes, work)
+    }
+}
+
+fn row_batches(source: &Source, segments: &Segments, plan: &Partitioned) -> usize {
+    source.matrix.layout.len / (plan.units * ITEMS as usize) + segments.per_row + 1
+}
+
+/// How the batches of all segments are shared between cubes.
+#[derive(CubeLaunch, CubeType)]
+struct Work {
+    segments: SegmentList,
+    cubes_per_segment: usize,
+    /// Room for labels, in batches. Each segment's last batch may be partial.
+    row_batches: usize,
+    fan_out: u32,
+    #[cube(comptime)]
+    units: u32,
+}
+
+#[cube]
+impl Work {
+    fn segment_number(&self) -> usize {
+        CUBE_POS / self.cubes_per_segment
+    }
+
+    fn first_batch(&self) -> u32 {
+        (CUBE_POS % self.cubes_per_segment) as u32
+    }
+
+    fn batches(&self, segment: Segment) -> u32 {
+        (segment.len + comptime!(self.units * ITEMS - 1)) / comptime!(self.units * ITEMS)
+    }
+
+    /// The length of a plane of the bucket table.
+    fn plane(&self) -> usize {
+        self.segments.count * self.fan_out as usize
+    }
+
+    fn first_bucket(&self) -> usize {
+        self.segment_number() * self.fan_out as usize
+    }
+
+    /// The position within its segment of the unit's element `item`.
+    fn position(&self, batch: u32, item: u32) -> u32 {
+        (batch * ITEMS + item) * comptime!(self.units) + UNIT_POS_X
+    }
+
+    fn label_place(&self, segment: Segment, batch: u32) -> usize {
+        let before = segment.row * self.row_batches + self.segment_number() % self.segments.per_row;
+        let batch = before + (segment.start / comptime!(self.units * ITEMS) + batch) as usize;
+        batch * comptime!(self.units as usize) + UNIT_POS_X as usize
+    }
+
+    /// The bucket of an item, or one past all buckets for an item past the segment.
+    fn bucket(&self, segment: Segment, batch: u32, labels: Labels, #[comptime] item: u32) -> u32 {
+        let label =
+            (labels.extract(comptime!(item as usize / 4)) >> comptime!(8 * (item % 4))) & 0xff;
+        select(self.position(batch, item) < segment.len, label, comptime!(self.units))
+    }
+}
