@@ -7,6 +7,7 @@ pub(crate) enum Count {
     Compact(Compaction),
     /// `[x] -> [values, (first_index, inverse, counts)?, status]`. Only a `padded` result is sure
     /// to have zeros past its length.
+    #[cfg_attr(not(feature = "cube"), allow(dead_code))]
     Unique { consecutive: bool, padded: bool },
     /// `[ids] -> [counts, status]`, with counts of 32 or 64 bits.
     Bincount,
