@@ -5,7 +5,7 @@ use burn::tensor::Bytes;
 use super::Input;
 use super::parallel::fill_rows;
 use super::view::Rows;
-use super::word::{Word, index_bytes, key};
+use super::word::{Word, for_class, index_bytes, key};
 use crate::op::{Side, Spec};
 use crate::order::Format;
 
@@ -23,10 +23,14 @@ pub(super) fn search<W: Word>(sorted: Input, values: Input, side: Side, spec: &S
                 let (some, rest) = places.split_at_mut(left.min(places.len()));
                 let (row, values) = (&sorted[row * rows.len..][..rows.len], &values[at..]);
                 for (places, values) in some.chunks_mut(TOGETHER).zip(values.chunks(TOGETHER)) {
-                    match side {
-                        Side::Left => find(row, values, places, format, |a, b| a < b),
-                        Side::Right => find(row, values, places, format, |a, b| a <= b),
-                    }
+                    for_class::<W>(
+                        format,
+                        #[inline(always)]
+                        |format| match side {
+                            Side::Left => find(row, values, places, format, |a, b| a < b),
+                            Side::Right => find(row, values, places, format, |a, b| a <= b),
+                        },
+                    );
                 }
                 (at, places) = (at + some.len(), rest);
             }
@@ -36,6 +40,7 @@ pub(super) fn search<W: Word>(sorted: Input, values: Input, side: Side, spec: &S
 }
 
 /// Raises each of `places` from 0 to the number of elements whose key is `before` its value's.
+#[inline(always)]
 fn find<W: Word>(
     row: &[W],
     values: &[W],

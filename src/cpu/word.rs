@@ -67,11 +67,24 @@ pub(super) fn key<W: Word>(element: W, format: Format) -> u64 {
         Class::Float { infinity } => {
             let magnitude = (bits & (sign - 1)).min(infinity + 1);
             let negative = bits.wrapping_sub(sign) <= infinity;
-            if negative { sign - magnitude } else { sign + magnitude }
+            std::hint::select_unpredictable(negative, sign - magnitude, sign + magnitude)
         }
         Class::Signed => bits ^ sign,
         Class::Unsigned => bits,
         Class::Bool => bits.min(1),
+    }
+}
+
+/// Calls `body(format)` from a branch for each class. Inlined there, its loops over [`key`] have no
+/// branch of their own, and can be vectorised.
+#[inline(always)]
+pub(super) fn for_class<W: Word>(format: Format, mut body: impl FnMut(Format)) {
+    let of = |class| Format { class, ..format };
+    match format.class {
+        Class::Float { infinity } => body(of(Class::Float { infinity: W::wrap(infinity).widen() })),
+        Class::Signed => body(of(Class::Signed)),
+        Class::Unsigned => body(of(Class::Unsigned)),
+        Class::Bool => body(of(Class::Bool)),
     }
 }
 

@@ -21,6 +21,9 @@ const ITEMS: u32 = 4;
 /// Keys of shared memory for each unit.
 const UNIT_KEYS: usize = 16;
 
+/// A node of the index has 8 keys.
+const FAN_BITS: u32 = 3;
+
 type Quad<K> = Vector<K, Const<4>>;
 
 pub(super) fn search(
@@ -133,7 +136,7 @@ fn plan(rows: Layout, values: Layout, width: usize, room: usize, tuning: &Tuning
         index_len: 0,
     };
 
-    let fan_bits = own.search_fan.ilog2();
+    let fan_bits = FAN_BITS;
     let span_bits = direct.span_bits.next_multiple_of(fan_bits).min(bits / fan_bits * fan_bits);
     let levels = (1..=span_bits / fan_bits).map(|level| rows.len.div_ceil(1 << (level * fan_bits)));
     let index_len = levels.sum::<usize>() << fan_bits;

@@ -107,6 +107,7 @@ fn without_waiting(device: &Device) {
     let deferred = |pivots: &[i64]| ints(pivots, device).pivots_to_permutation_deferred(2);
     assert_eq!(to_ints(pollster::block_on(deferred(&[2, 2]).wait_async()).unwrap()), [1, 0]);
     assert!(pollster::block_on(deferred(&[3]).wait_async()).is_err());
+    assert_eq!(to_ints(deferred(&[2, 2]).into_unchecked()), [1, 0]);
     let padded = deferred(&[2, 2]).into_padded();
     assert_eq!(
         (to_ints(padded.value), padded.lens.dims(), to_ints(padded.faulty.int())),

@@ -89,7 +89,7 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
         "lu_unpack" => Bench {
             inputs: vec![data(&dims, 2, 0), pivots(batch, rows.min(columns), rows)],
             variants: vec![
-                ours(|_, inputs| factors(unpack(inputs).into_padded().value)),
+                ours(|_, inputs| factors(unpack(inputs).into_unchecked())),
                 variant("checked", |_, inputs| factors(unpack(inputs).wait().unwrap())),
             ],
         },
@@ -105,7 +105,7 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
                 variants: vec![ours(|w, inputs| {
                     let permutation =
                         inputs[0].get::<2, Int>().pivots_to_permutation_deferred(w.dims()[2]);
-                    vec![any(permutation.into_padded().value)]
+                    vec![any(permutation.into_unchecked())]
                 })],
             }
         }
@@ -126,7 +126,7 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
                 data(&[batch, rows, workload.k()], 2, 1),
             ],
             variants: vec![
-                close(|_, inputs| floats([solve(inputs).into_padded().value])),
+                close(|_, inputs| floats([solve(inputs).into_unchecked()])),
                 Variant {
                     name: "checked",
                     ..close(|_, inputs| floats([solve(inputs).wait().unwrap()]))

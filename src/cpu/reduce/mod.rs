@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::Input;
 use super::parallel::MIN_TASK;
 use super::view::Rows;
-use super::word::{Word, index_bytes, key};
+use super::word::{Word, for_class, index_bytes, key};
 use crate::op::Spec;
 use crate::order::Format;
 use crate::reducer::program::{Program, Routine, Yield};
@@ -155,10 +155,15 @@ impl<'a, W: Word, L: Lane, V: Fn(W) -> L + Sync> Job<'a, W, V> {
             }
         }
         if code.reads_keys() {
-            let format = self.format;
-            for (slot, &element) in machine.slot(fields + 1).iter_mut().zip(elements) {
-                *slot = L::wrap(key(element, format));
-            }
+            for_class::<W>(
+                self.format,
+                #[inline(always)]
+                |format| {
+                    for (slot, &element) in machine.slot(fields + 1).iter_mut().zip(elements) {
+                        *slot = L::wrap(key(element, format));
+                    }
+                },
+            );
         }
         if code.fold.reads[fields + 2] {
             for (lane, slot) in machine.slot(fields + 2).iter_mut().enumerate() {

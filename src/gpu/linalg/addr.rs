@@ -9,6 +9,9 @@ use crate::gpu::context::{Gpu, launch, word};
 use crate::gpu::primitives::rounding::rounded;
 use crate::op::{Factor, Spec};
 
+/// Rows that share one load of `v`, and whose loads of `m` are in flight together.
+const ROWS: usize = 4;
+
 pub(in crate::gpu) fn addr(
     gpu: &Gpu,
     [m, u, v]: [CubeTensor; 3],
@@ -38,8 +41,7 @@ pub(in crate::gpu) fn addr(
         Factor::Int(bits) if width == 8 => InputScalar::new(bits, computed),
         Factor::Int(bits) => InputScalar::new(bits as u32, computed),
     };
-    let (units, vectors, together) =
-        (gpu.stream_units(), columns / size, gpu.tuning.numeric.addr_rows);
+    let (units, vectors) = (gpu.plain_units(), columns / size);
     let shape = ShapeLaunch::new(
         rows,
         vectors,
@@ -51,7 +53,7 @@ pub(in crate::gpu) fn addr(
     );
     launch!(
         gpu,
-        (rows.div_ceil(together) * vectors).div_ceil(units),
+        (rows.div_ceil(ROWS) * vectors).div_ceil(units),
         units,
         update(
             size,
@@ -63,7 +65,6 @@ pub(in crate::gpu) fn addr(
             scalar(beta),
             scalar(alpha),
             0,
-            together,
             reads_m,
             spec.dtype.is_bool(),
             [stored, computed, word(width.max(4))],
@@ -84,8 +85,7 @@ struct Shape {
     v_stride: usize,
 }
 
-/// Elements are stored as `E` and computed as `A`, whose bits are a `W`. A unit takes one vector
-/// of `together` rows, which share their load of `v`.
+/// Elements are stored as `E` and computed as `A`, whose bits are a `W`.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     m: &[Vector<E, N>],
@@ -96,20 +96,19 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
     beta: InputScalar,
     alpha: InputScalar,
     zero: u32,
-    #[comptime] together: usize,
     #[comptime] reads_m: bool,
     #[comptime] boolean: bool,
     #[define(E, A, W)] _types: [ElemType; 3],
 ) {
     let (group, column) = shape.columns.div_mod(ABSOLUTE_POS);
-    if group * together >= shape.rows {
+    if group * ROWS >= shape.rows {
         terminate!();
     }
     let v = truth::<A, N>(Vector::cast_from(v[column * shape.v_stride]), boolean);
-    let mut sums = Array::<Vector<A, N>>::new(together);
+    let mut sums = Array::<Vector<A, N>>::new(ROWS);
     #[unroll]
-    for step in 0..together {
-        let row = min(group * together + step, shape.rows - 1);
+    for step in 0..ROWS {
+        let row = min(group * ROWS + step, shape.rows - 1);
         let u = truth::<A, N>(Vector::cast_from(u[row * shape.u_stride]), boolean);
         let scale = rounded::<A, W, N>(Vector::new(alpha.get::<A>()) * u, zero);
         sums[step] = rounded::<A, W, N>(scale * v, zero);
@@ -122,8 +121,8 @@ fn update<E: Numeric, A: Numeric, W: Int, N: Size>(
         }
     }
     #[unroll]
-    for step in 0..together {
-        let row = group * together + step;
+    for step in 0..ROWS {
+        let row = group * ROWS + step;
         if row < shape.rows {
             output[row * shape.pitch + column] =
                 Vector::cast_from(truth::<A, N>(sums[step], boolean));

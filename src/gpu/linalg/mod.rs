@@ -34,10 +34,3 @@ pub(super) fn run(
         Linalg::Product => vec![product::product(gpu, take(inputs), &specs[0])],
     }
 }
-
-impl Gpu {
-    /// The size of a cube that only reads and writes.
-    fn stream_units(&self) -> usize {
-        self.tuning.numeric.stream_units.min(self.tuning.units)
-    }
-}

@@ -131,6 +131,12 @@ impl<P: Int> Pivots<P> {
         select(pivot < K::cast_from(self.largest), u32::cast_from(pivot), NONE)
     }
 
+    /// The row that `row` swaps with. A row without a pivot, or with a bad one, stays.
+    pub fn swap<K: Int>(&self, matrix: usize, row: u32) -> u32 {
+        let partner = self.partner::<K>(matrix, min(row, self.lists.len - 1));
+        select(row < self.lists.len && partner != NONE, partner, row)
+    }
+
     /// Reports the pivot of `row`, if there is one and it is bad.
     pub fn check<K: Int>(&self, matrix: usize, row: u32, fault: &mut [Atomic<u32>]) {
         if row < self.lists.len {
@@ -154,6 +160,12 @@ pub(super) struct Tracing {
     quads: u32,
 }
 
+/// Where `position` was before `row` and `partner` were swapped.
+#[cube]
+pub(super) fn undo(position: u32, row: u32, partner: u32) -> u32 {
+    select(position == row, partner, select(position == partner, row, position))
+}
+
 /// The work of cube number `cube` of the trace. A bad pivot swaps nothing. All units must call it.
 #[cube]
 pub(super) fn trace<P: Int, K: Int>(
@@ -169,7 +181,7 @@ pub(super) fn trace<P: Int, K: Int>(
     }
     let (map, slab) = tracing.slabs.div_mod(tracing.crews.number(cube));
     let (chunk, matrix) = tracing.matrices.div_mod(map);
-    let (size, member, len) = (tracing.crews.size, tracing.crews.member(), pivots.lists.len);
+    let (size, member) = (tracing.crews.size, tracing.crews.member());
     let origin = slab as u32 * size + member;
     let end = (min(chunk, tracing.chunks - 1) as u32 + 1) * tracing.quads;
     let mut staged = Shared::<[Vector<u32, Const<4>>]>::new_slice(units);
@@ -181,8 +193,7 @@ pub(super) fn trace<P: Int, K: Int>(
             #[unroll]
             for lane in 0..4usize {
                 let row = 4 * (end - done - member) - comptime!(lane as u32 + 1);
-                let partner = pivots.partner::<K>(matrix, min(row, len - 1));
-                partners.insert(lane, select(row < len && partner != NONE, partner, row));
+                partners.insert(lane, pivots.swap::<K>(matrix, row));
             }
             staged[UNIT_POS_X as usize] = partners;
         }
@@ -193,8 +204,7 @@ pub(super) fn trace<P: Int, K: Int>(
             for lane in 0..4usize {
                 let (row, partner) =
                     (4 * (end - done - quad) - comptime!(lane as u32 + 1), partners.extract(lane));
-                position =
-                    select(position == row, partner, select(position == partner, row, position));
+                position = undo(position, row, partner);
             }
         }
         sync_cube();

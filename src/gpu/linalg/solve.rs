@@ -8,9 +8,10 @@ use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
 
 use super::block::{Block, Quad, Region, eliminate, zeros};
-use super::pivots::{Lists, Pivots};
+use super::pivots::{Lists, Pivots, undo};
 use super::product;
 use crate::gpu::context::{Gpu, launch};
+use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::rounding::quotient;
 use crate::gpu::primitives::team::{Teams, member, team};
 use crate::op::{Spec, Triangle};
@@ -55,8 +56,13 @@ pub(super) fn solve(
     let (lu, b, x) = (Region::of(gpu, lu), Region::of(gpu, b), Region::output(gpu, &specs[0]));
     let (n, status) = (lu.rows.end, gpu.output(&specs[1]));
     let lists = Lists::new(gpu, pivots, n);
-    let orders = lists.permutations(gpu, &status);
     let whole = blocks(gpu, n).count() == 1;
+    let orders = if whole {
+        gpu.fill(&status, NONE);
+        gpu.unused()
+    } else {
+        lists.permutations(gpu, &status)
+    };
     for rows in blocks(gpu, n).filter(|_| lu.batch > 0) {
         let (t, x) = (lu.part(rows.clone(), rows.clone()), x.with_rows(rows));
         let (form, chunks, cubes) = Form::of(gpu, &x);
@@ -146,7 +152,7 @@ fn in_place(gpu: &Gpu, t: &Region, x: &Region, triangle: Triangle, one_buffer: b
 }
 
 /// Copies the block's rows from their places in `b`, and checks their pivots and diagonal. If the
-/// block is the `whole` system, also solves it.
+/// block is the `whole` system, finds those places itself instead of in `orders`, and also solves it.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn permute_and_solve<F: Float, P: Int, K: Int, N: Size, M: Size>(
     factors: &[Vector<F, N>],
@@ -165,8 +171,21 @@ fn permute_and_solve<F: Float, P: Int, K: Int, N: Size, M: Size>(
 ) {
     let mut row = Row::<F>::new::<N>(factors, &t, &chunks, form);
     let number = row.matrix * t.all_rows + t.top + row.own as usize;
+    let mut origin = row.own;
+    if whole {
+        let mut partners = Shared::<[u32]>::new_slice(comptime!(form.teams.units() as usize));
+        partners[UNIT_POS_X as usize] = pivots.swap::<K>(row.matrix, row.own);
+        sync_cube();
+        for turn in 0..t.height {
+            let step = t.height - 1 - turn;
+            origin =
+                undo(origin, step, partners[(team(form.teams) * form.teams.size + step) as usize]);
+        }
+    } else {
+        origin = orders[number];
+    }
     if row.live {
-        row.load::<M>(source, &b, orders[number]);
+        row.load::<M>(source, &b, origin);
         if row.first == 0 {
             pivots.check::<K>(row.matrix, t.top as u32 + row.own, fault);
             if row.diagonal == F::from_int(0) {

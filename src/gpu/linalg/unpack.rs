@@ -26,13 +26,13 @@ pub(in crate::gpu) fn lu_unpack(
     let outputs @ [p, l, u, status] = &[0, 1, 2, 3].map(|at| gpu.output(&specs[at]));
     let (orders, types) =
         (gpu.scratch(lu.layout.count, 4), [lu.buffer.word(), lists.word(), lists.key()]);
-    let (units, own) = (gpu.stream_units(), &gpu.tuning.numeric);
+    let units = gpu.plain_units();
 
     let size = gpu.vector_size(lu.buffer.width, |size| {
         lu.layout.count * n > 0 && m.min(n) % size == 0 && lu.layout.has_vectors(size)
     });
     let (vectors, (tracing, tracers)) = (lu.layout.count * n / size, lists.tracing(units, 1));
-    let cubes = vectors.div_ceil(units * own.unpack_items).max(tracers);
+    let cubes = vectors.div_ceil(units).max(tracers);
     launch!(
         gpu,
         cubes,
@@ -51,7 +51,6 @@ pub(in crate::gpu) fn lu_unpack(
             tracers.max(1),
             (cubes / tracers.max(1)).clamp(1, TRACE_PERIOD).ilog2() as usize,
             units,
-            own.unpack_items,
             one,
             types,
         )
@@ -61,7 +60,7 @@ pub(in crate::gpu) fn lu_unpack(
     let vectors = lu.layout.count * m / size;
     launch!(
         gpu,
-        vectors.div_ceil(units * own.mark_items),
+        vectors.div_ceil(units),
         units,
         mark(
             size,
@@ -70,7 +69,6 @@ pub(in crate::gpu) fn lu_unpack(
             ShapeLaunch::new(vectors, (m / size).max(1), m.max(1), m),
             lists.arg(),
             status.arg(),
-            own.mark_items,
             one,
             types,
         )
@@ -87,12 +85,6 @@ struct Shape {
     m: usize,
 }
 
-/// The unit's vector number `item` of `items`.
-#[cube]
-fn own_vector(#[comptime] item: usize, #[comptime] items: usize) -> usize {
-    (CUBE_POS * items + item) * CUBE_DIM_X as usize + UNIT_POS_X as usize
-}
-
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn split<E: Int, P: Int, K: Int, N: Size>(
     lu: &[Vector<E, N>],
@@ -107,41 +99,29 @@ fn split<E: Int, P: Int, K: Int, N: Size>(
     tracers: usize,
     period_bits: usize,
     #[comptime] units: usize,
-    #[comptime] items: usize,
     #[comptime] one: u64,
     #[define(E, P, K)] _types: [ElemType; 3],
 ) {
     let (size, n) = (N::value(), rows.len as usize);
     let (k, zero, one) = (min(shape.m, n), E::new(0), constant::<E>(one));
-    if shape.vectors > 0 {
-        let mut loaded = Array::<Vector<E, N>>::new(items);
+    if ABSOLUTE_POS < shape.vectors {
+        let (row, vector) = shape.per_row.div_mod(ABSOLUTE_POS);
+        let (matrix, i) = shape.per_matrix.div_mod(row);
+        let j = vector * size;
+        let packed = lu[rows.at(row, j as u32) / size];
+        let mut lower = packed;
+        let mut upper = packed;
         #[unroll]
-        for item in 0..items {
-            let (row, vector) =
-                shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
-            loaded[item] = lu[rows.at(row, (vector * size) as u32) / size];
+        for lane in 0..size {
+            let (below, element) = (j + lane < i, packed.extract(lane));
+            lower.insert(lane, select(below, element, select(j + lane == i, one, zero)));
+            upper.insert(lane, select(below, zero, element));
         }
-        #[unroll]
-        for item in 0..items {
-            let (row, vector) =
-                shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
-            let (matrix, i) = shape.per_matrix.div_mod(row);
-            let (j, packed, live) =
-                (vector * size, loaded[item], own_vector(item, items) < shape.vectors);
-            let mut lower = packed;
-            let mut upper = packed;
-            #[unroll]
-            for lane in 0..size {
-                let (below, element) = (j + lane < i, packed.extract(lane));
-                lower.insert(lane, select(below, element, select(j + lane == i, one, zero)));
-                upper.insert(lane, select(below, zero, element));
-            }
-            if live && j < k {
-                l[row * (k / size) + vector] = lower;
-            }
-            if live && i < k {
-                u[(matrix * k + i) * (n / size) + vector] = upper;
-            }
+        if j < k {
+            l[row * (k / size) + vector] = lower;
+        }
+        if i < k {
+            u[(matrix * k + i) * (n / size) + vector] = upper;
         }
     }
     let tracer = CUBE_POS >> period_bits;
@@ -157,42 +137,27 @@ fn mark<E: Int, P: Int, K: Int, N: Size>(
     shape: Shape,
     pivots: Pivots<P>,
     fault: &mut [Atomic<u32>],
-    #[comptime] items: usize,
     #[comptime] one: u64,
     #[define(E, P, K)] _types: [ElemType; 3],
 ) {
-    if shape.vectors == 0 {
-        terminate!();
-    }
     let size = N::value();
-    let mut marks = Array::<Vector<E, N>>::new(items);
-    #[unroll]
-    for item in 0..items {
-        let (row, vector) = shape.per_row.div_mod(min(own_vector(item, items), shape.vectors - 1));
+    if ABSOLUTE_POS < shape.vectors {
+        let (row, vector) = shape.per_row.div_mod(ABSOLUTE_POS);
         let (matrix, i) = shape.per_matrix.div_mod(row);
         let sources = orders[matrix * (shape.m / size) + vector];
-        let mut ones = Vector::<E, N>::new(E::new(0));
+        let mut marks = Vector::<E, N>::new(E::new(0));
         #[unroll]
         for lane in 0..size {
-            ones.insert(
+            marks.insert(
                 lane,
                 select(sources.extract(lane) == i as u32, constant::<E>(one), E::new(0)),
             );
         }
-        marks[item] = ones;
-    }
-    #[unroll]
-    for item in 0..items {
-        if own_vector(item, items) < shape.vectors {
-            p[own_vector(item, items)] = marks[item];
-        }
+        p[ABSOLUTE_POS] = marks;
     }
     // There are at least as many vectors as rows.
-    #[unroll]
-    for item in 0..items {
-        if own_vector(item, items) < pivots.lists.count * shape.m {
-            let (matrix, row) = shape.per_matrix.div_mod(own_vector(item, items));
-            pivots.check::<K>(matrix, row as u32, fault);
-        }
+    if ABSOLUTE_POS < pivots.lists.count * shape.m {
+        let (matrix, row) = shape.per_matrix.div_mod(ABSOLUTE_POS);
+        pivots.check::<K>(matrix, row as u32, fault);
     }
 }

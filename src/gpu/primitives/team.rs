@@ -162,8 +162,36 @@ fn shuffle_xor<K: Int>(value: K, #[comptime] mask: u32) -> K {
 /// [`team_sums`] of one count.
 #[cube]
 pub fn team_prefix(value: u32, #[comptime] teams: Teams) -> (u32, u32) {
-    let (before, total) = team_sums::<u32, Const<1>>(Vector::new(value), teams);
-    (before.extract(0usize), total.extract(0usize))
+    team_scan::<u32>(value, teams, 1u32)
+}
+
+/// [`team_sums`] of one number. Groups of `plane` units add theirs by shuffles, so 1 uses no plane
+/// ops. Each `plane` has its own order of additions.
+#[cube]
+pub fn team_scan<T: Numeric>(value: T, #[comptime] teams: Teams, #[comptime] plane: u32) -> (T, T) {
+    if comptime!(plane == 1 || teams.size < plane || teams.interleaved) {
+        let (before, total) = team_sums::<T, Const<1>>(Vector::new(value), teams);
+        (before.extract(0usize), total.extract(0usize))
+    } else {
+        let (lane, group, groups) =
+            (UNIT_POS_X % plane, member(teams) / plane, comptime!(teams.size / plane));
+        let mut sum = value;
+        #[unroll]
+        for level in 0..comptime!(plane.ilog2()) {
+            let distance = comptime!(1u32 << level);
+            let earlier = plane_shuffle_up(sum, distance);
+            sum += select(lane >= distance, earlier, T::from_int(0));
+        }
+        let within = select(lane > 0, plane_shuffle_up(sum, 1u32), T::from_int(0));
+        let mut totals = Shared::<[Vector<T, Const<1>>]>::new_slice(comptime!(teams.array(groups)));
+        if lane == plane - 1 {
+            totals[region(teams, groups) + group as usize] = Vector::new(sum);
+        }
+        sync_cube();
+        let (before, total) =
+            sum_split::<T, Const<1>>(&totals, region(teams, groups), group, 1u32, groups);
+        (before.extract(0usize) + within, total.extract(0usize))
+    }
 }
 
 /// The lane-wise sum over the team's earlier members, and that over all of them, in a fixed order.

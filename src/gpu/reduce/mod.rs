@@ -39,7 +39,9 @@ pub(super) fn reduce(
     let along =
         |size| size <= 8 && size >= 4.min(16 / width) && layout.len > 0 && layout.has_vectors(size);
     let size = if across { row_vectors } else { gpu.vector_size(width, along) };
-    let problem = Problem { layout, size, width, across, total_bytes: code.fields() * key_width };
+    let divides = code.fold.steps.iter().any(|step| matches!(step, Step::Divide(..)));
+    let problem =
+        Problem { layout, size, width, across, total_bytes: code.fields() * key_width, divides };
     let plan = plan(problem, &gpu.tuning);
 
     let outputs = code.yields.iter().zip(specs).map(|(&kind, spec)| match kind {
@@ -57,7 +59,6 @@ pub(super) fn reduce(
     let types = [element, real, input.buffer.key(), stored, index];
 
     // Accumulators that advance in step can share a division, as by a count.
-    let divides = code.fold.steps.iter().any(|step| matches!(step, Step::Divide(..)));
     let totals = if across || divides { size.min(MOST_LANES) } else { 1 };
     let split = plan.parts > 1;
     let partials = split.then(|| gpu.scratch(code.fields() * plan.parts * layout.count, key_width));

@@ -17,6 +17,8 @@ pub(super) struct Problem {
     pub across: bool,
     /// The bytes of an accumulator.
     pub total_bytes: usize,
+    /// Whether folding has a division, which takes many registers.
+    pub divides: bool,
 }
 
 /// A crew reduces one part of a line, which is a row or, `across` them, a vector of rows.
@@ -42,20 +44,20 @@ impl Problem {
 }
 
 pub(super) fn plan(problem: Problem, tuning: &Tuning) -> Plan {
-    let Problem { layout, size, width, across, total_bytes } = problem;
+    let Problem { layout, size, width, across, total_bytes, divides } = problem;
     let (own, lanes) = (&tuning.numeric, problem.lanes());
     let units =
         tuning.fitting(own.reduce_units.min(tuning.units), |units| units * lanes * total_bytes);
     let (lines, loads) = (layout.count / lanes, layout.len / (size / lanes));
     let (interleaved, load_bytes) = (across || layout.is_interleaved(), size * width);
-    let batch = own.reduce_batch * if load_bytes < 16 { 2 } else { 1 };
+    let batch =
+        (own.reduce_batch * if divides { 2 } else { 4 } / size).clamp(1, 2 * own.reduce_batch);
 
     let floor = |len: usize| 1usize << len.max(1).ilog2();
     let idle = lines * loads < own.reduce_cubes * units * own.reduce_loads;
     let run = if idle { batch } else { own.reduce_loads };
     let crew = if interleaved {
-        let together =
-            (own.reduce_column_bytes / load_bytes).clamp(1, 32).min(lines.next_power_of_two());
+        let together = (own.column_bytes / load_bytes).clamp(1, 32).min(lines.next_power_of_two());
         floor(loads / run).min(units / together).max(1)
     } else {
         floor(loads / run).max(floor(loads / 2).min(SECTOR_BYTES / load_bytes)).min(units)

@@ -12,11 +12,11 @@ pub(super) fn scan(gpu: &Gpu, job: &Job) {
     let (Job { input, output, size, how, types }, own) = (job, &gpu.tuning.numeric);
     let (lines, len, units) = (input.layout.count / size, input.layout.len, gpu.plain_units());
     let items = own.scan_column_items;
-    let together = (own.scan_column_bytes / (size * input.buffer.width)).clamp(1, 32);
+    let together = (own.column_bytes / (size * input.buffer.width)).clamp(1, 32);
     let useful = len.div_ceil(items).min(gpu.busy_units() / lines).next_power_of_two();
     let team = useful.min(units / together.min(lines.next_power_of_two()));
     let teams = Teams { size: team as u32, count: (units / team) as u32, interleaved: true };
-    let form = Form { teams, items: items as u32, reverse: how.reverse };
+    let form = Form { teams, items: items as u32, reverse: how.reverse, plane: 1 };
     job.in_parts(gpu, form, (lines, len.div_ceil(form.tile())), |cubes, split, carries, stage| {
         launch!(
             gpu,

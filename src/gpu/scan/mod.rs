@@ -66,6 +66,8 @@ struct Form {
     /// Vectors that a unit holds.
     items: u32,
     reverse: bool,
+    /// Units that add by shuffles.
+    plane: u32,
 }
 
 /// A team takes `tiles` tiles: one part of its row.

@@ -4,12 +4,11 @@
 use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
 
-use super::chain::{self, look_back, take_ticket};
+use super::chain::{self, Board};
 use super::{Form, Job, Split, Stage, place};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Rows;
-use crate::gpu::primitives::bits::NONE;
-use crate::gpu::primitives::team::{Teams, member, team, team_sums};
+use crate::gpu::primitives::team::{Teams, member, team, team_scan};
 
 pub(super) fn scan(gpu: &Gpu, job: &Job) {
     let (Job { input, output, size, how, types }, own) = (job, &gpu.tuning.numeric);
@@ -21,29 +20,30 @@ pub(super) fn scan(gpu: &Gpu, job: &Job) {
     let team = vectors.div_ceil(items).next_power_of_two().min(most);
     let units = team.max(most.min(128));
     let teams = Teams { size: team as u32, count: (units / team) as u32, interleaved: false };
-    let form = Form { teams, items: items as u32, reverse: how.reverse };
+    // Graphics APIs may not shuffle 64 bits.
+    let plane = if bytes == 4 || gpu.is_compute_api() { gpu.plane() } else { 1 };
+    let form = Form { teams, items: items as u32, reverse: how.reverse, plane };
     let tiles = vectors.div_ceil(form.tile());
 
-    let may_chain = own.chained_scan.unwrap_or(gpu.is_compute_api()) && team >= chain::UNITS;
+    let may_chain = own.chained_scan.unwrap_or(gpu.is_compute_api()) && team == units;
     let many_rows = count >= 8 * own.scan_cubes && tiles <= super::MOST_TILES;
-    if may_chain && tiles > 2 && !many_rows && chain::levels(tiles) <= chain::MOST_LEVELS {
-        let board = gpu.scratch(chain::words(count, tiles, bytes), 4);
-        gpu.fill(&board, NONE);
+    if may_chain && tiles > 2 && !many_rows && chain::units(tiles) <= units {
+        let lead = own.scan_lead.min(count * tiles);
         return launch!(
             gpu,
-            count * tiles,
+            count * tiles + lead,
             units,
             scan_chained(
                 *size,
                 input.buffer.arg(),
                 input.layout.arg(),
                 output.buffer.arg(),
-                board.arg(),
+                chain::board(gpu, count, tiles, bytes),
                 tiles,
-                tiles,
+                lead,
                 how.exclusive.into(),
                 form,
-                chain::levels(tiles),
+                lead > 0,
                 [types[0], types[1], input.buffer.key()],
             )
         );
@@ -106,26 +106,75 @@ fn scan_rows<E: Numeric, A: Numeric, N: Size>(
     }
 }
 
+/// A cube adds up one tile, and scans the one that is `lead` before it. By then that is in the
+/// cache, and the totals that it needs have been posted.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn scan_chained<E: Numeric, A: Numeric, W: Int, N: Size>(
     input: &[Vector<E, N>],
     rows: Rows,
     output: &mut [Vector<E, N>],
-    board: &mut [Atomic<u32>],
-    tiles: usize,
-    divisor: FastDivmod<usize>,
+    board: &mut Board,
+    tiles: FastDivmod<usize>,
+    lead: usize,
     exclusive: u32,
     #[comptime] form: Form,
-    #[comptime] levels: u32,
+    #[comptime] ahead: bool,
     #[define(E, A, W)] _types: [ElemType; 3],
 ) {
-    if CUBE_POS >= rows.count * tiles {
+    let all = rows.count * board.tiles;
+    if CUBE_POS >= all + lead {
         terminate!();
     }
-    let (row, number) = divisor.div_mod(take_ticket(board) as usize);
-    let tile = Tile::<A, N>::scan::<E>(input, &rows, row, number as u32, form);
-    let carry = look_back::<A, W>(board, row, tiles, number as u32, tile.total, levels);
-    tile.write::<E>(output, &rows, row, carry, exclusive != 0);
+    let ticket = board.take_ticket();
+    #[allow(clippy::collapsible_if)]
+    if ahead {
+        if ticket < all {
+            let (row, number) = tiles.div_mod(ticket);
+            let vectors = load::<E, A, N>(input, &rows, row, number as u32, form);
+            let mut sum = vectors[0];
+            #[unroll]
+            for item in 1..comptime!(form.items as usize) {
+                sum += vectors[item];
+            }
+            let mut own = sum.extract(0usize);
+            #[unroll]
+            for lane in 1..N::value() {
+                own += sum.extract(lane);
+            }
+            let (_, total) = team_scan::<A>(own, form.teams, form.plane);
+            board.announce::<A, W>(row, number as u32, total, form);
+        }
+    }
+    if ticket >= lead {
+        let (row, number) = tiles.div_mod(ticket - lead);
+        let tile = Tile::<A, N>::scan::<E>(input, &rows, row, number as u32, form);
+        if !ahead {
+            board.announce::<A, W>(row, number as u32, tile.total, form);
+        }
+        let carry = board.carry::<A, W>(row, number as u32, form);
+        tile.write::<E>(output, &rows, row, carry, exclusive != 0);
+    }
+}
+
+/// The unit's vectors of tile `number`. What lies beyond the row reaches only sums that nobody reads.
+#[cube]
+fn load<E: Numeric, A: Numeric, N: Size>(
+    input: &[Vector<E, N>],
+    rows: &Rows,
+    row: usize,
+    number: u32,
+    #[comptime] form: Form,
+) -> Array<Vector<A, N>> {
+    let size = N::value();
+    let (start, len) = (rows.start(row) / size, rows.len / comptime!(size as u32));
+    let first = number * comptime!(form.tile() as u32) + member(form.teams);
+    let mut vectors = Array::<Vector<A, N>>::new(comptime!(form.items as usize));
+    #[unroll]
+    for item in 0..form.items {
+        let at = place(first + item * form.teams.size, len, form.reverse);
+        vectors[item as usize] = Vector::cast_from(input[start + rows.step(at)]);
+    }
+    vectors
 }
 
 /// One unit's share of a scanned tile.
@@ -160,19 +209,12 @@ impl<A: Numeric, N: Size> Tile<A, N> {
         #[comptime] form: Form,
     ) -> Tile<A, N> {
         let (size, member, zero) = (N::value(), member(form.teams), A::from_int(0));
-        let (start, len) = (rows.start(row) / size, rows.len / comptime!(size as u32));
         let first = number * comptime!(form.tile() as u32) + member;
-        let mut sums = Array::<Vector<A, N>>::new(comptime!(form.items as usize));
+        let mut sums = load::<E, A, N>(input, rows, row, number, form);
         let slots = comptime!((form.teams.units() * form.items) as usize * 33 / 32);
         let mut offsets = Shared::<[A]>::new_slice(slots);
         #[unroll]
         for item in 0..form.items {
-            let at = place(first + item * form.teams.size, len, form.reverse);
-            sums[item as usize] = Vector::cast_from(input[start + rows.step(at)]);
-        }
-        #[unroll]
-        for item in 0..form.items {
-            // What lies beyond the row's end reaches only sums that nobody reads.
             let loaded = sums[item as usize];
             let mut running = loaded;
             let mut sum = zero;
@@ -195,14 +237,13 @@ impl<A: Numeric, N: Size> Tile<A, N> {
             earlier[item as usize] = sum;
             sum += offsets[slot(member * form.items + item, form)];
         }
-        let (before, total) = team_sums::<A, Const<1>>(Vector::new(sum), form.teams);
+        let (before, total) = team_scan::<A>(sum, form.teams, form.plane);
         #[unroll]
         for item in 0..form.items {
-            offsets[slot(member * form.items + item, form)] =
-                before.extract(0usize) + earlier[item as usize];
+            offsets[slot(member * form.items + item, form)] = before + earlier[item as usize];
         }
         sync_cube();
-        Tile::<A, N> { sums, offsets, total: total.extract(0usize), first, form }
+        Tile::<A, N> { sums, offsets, total, first, form }
     }
 
     fn write<E: Numeric>(

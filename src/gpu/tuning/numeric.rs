@@ -14,8 +14,7 @@ pub struct NumericTuning {
     /// About the cubes that long rows are split between.
     pub reduce_cubes: usize,
     /// The fewest adjacent bytes that a cube reads when it reduces or scans columns.
-    pub reduce_column_bytes: usize,
-    pub scan_column_bytes: usize,
+    pub column_bytes: usize,
 
     /// The largest team that scans a row, and the elements that each of its units holds.
     pub scan_units: usize,
@@ -24,21 +23,15 @@ pub struct NumericTuning {
     pub scan_column_items: usize,
     /// Overrides whether the tiles of a long row pass their totals on within one launch.
     pub chained_scan: Option<bool>,
+    /// How many tiles the posting of totals then runs ahead of the scan. They should fit the cache.
+    pub scan_lead: usize,
     /// Rows are not split when there are this many cubes of them.
     pub scan_cubes: usize,
 
     /// The most keys of a sorted row that a cube holds in shared memory.
     pub search_keys: usize,
-    /// The keys in a node of a long row's index: 4 or 8.
-    pub search_fan: usize,
     /// Fewer values than this in all do not repay building an index.
     pub indexed_values: usize,
-
-    /// The size of a cube of `addr` and `lu_unpack`, and the vectors that each unit writes.
-    pub stream_units: usize,
-    pub addr_rows: usize,
-    pub unpack_items: usize,
-    pub mark_items: usize,
 
     /// The size of a cube that factors or solves several small matrices.
     pub matrix_units: usize,
@@ -55,23 +48,18 @@ impl Default for NumericTuning {
         Self {
             plane: None,
             reduce_units: 256,
-            reduce_batch: 4,
+            reduce_batch: 8,
             reduce_loads: 16,
-            reduce_cubes: 1024,
-            reduce_column_bytes: 512,
-            scan_column_bytes: 128,
+            reduce_cubes: 512,
+            column_bytes: 128,
             scan_units: 256,
             scan_items: 32,
             scan_column_items: 8,
             chained_scan: None,
+            scan_lead: 128,
             scan_cubes: 256,
-            search_keys: 4096,
-            search_fan: 8,
+            search_keys: 16384,
             indexed_values: 1 << 17,
-            stream_units: 256,
-            addr_rows: 4,
-            unpack_items: 2,
-            mark_items: 4,
             matrix_units: 128,
             factor_rows: 1024,
             solve_rows: 256,

@@ -26,6 +26,10 @@ pub fn tests() -> Tests {
     tests.extend(per_dtype("dtype", &INTS, |device, dtype| dtypes::<Int>(device, dtype, "bits")));
     let usual = NumericTuning::default();
     let two_passes = NumericTuning { chained_scan: Some(false), ..usual };
+    tests.extend([1, 8].map(|plane| {
+        Test::new(format!("planes_of_{plane}"), |device| dtypes::<Int>(device, DType::I32, "bits"))
+            .tuned(tuning(NumericTuning { plane: Some(plane), ..usual }))
+    }));
     tests.extend([
         Test::new("two_passes", shapes).tuned(tuning(two_passes)),
         Test::new("busy_device", shapes).tuned(Tuning { busy_cubes: 1, ..tuning(two_passes) }),

@@ -72,9 +72,19 @@ fn system(device: &Device, dtype: DType, [batch, n]: [usize; 2], sides: usize) {
 }
 
 fn small(device: &Device) {
-    for (n, sides) in
-        [(1, 1), (2, 3), (3, 1), (4, 4), (5, 1), (7, 9), (17, 1), (31, 2), (32, 8), (64, 1)]
-    {
+    for (n, sides) in [
+        (1, 1),
+        (2, 3),
+        (3, 1),
+        (4, 4),
+        (5, 1),
+        (7, 9),
+        (17, 1),
+        (31, 2),
+        (32, 8),
+        (39, 70),
+        (64, 1),
+    ] {
         system(device, DType::F32, [if n < 8 { 70 } else { 5 }, n], sides);
     }
 }
