@@ -8,6 +8,7 @@ use super::chain::{self, Board};
 use super::{Form, Job, Split, Stage, place};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Rows;
+use crate::gpu::primitives::bits::anchor;
 use crate::gpu::primitives::team::{Teams, member, team, team_scan};
 
 pub(super) fn scan(gpu: &Gpu, job: &Job) {
@@ -15,7 +16,7 @@ pub(super) fn scan(gpu: &Gpu, job: &Job) {
     let (count, vectors, bytes) =
         (input.layout.count, input.layout.len / size, input.buffer.key_width());
     let most = own.scan_units.min(gpu.tuning.units);
-    let items = (own.scan_items * 4 / bytes / size).clamp(1, 16).min(vectors.next_power_of_two());
+    let items = (own.scan_items * 4 / bytes / size.max(&2)).max(1).min(vectors.next_power_of_two());
     let items = gpu.tuning.fitting(items, |items| most * (items + 3) * bytes + 1024);
     let team = vectors.div_ceil(items).next_power_of_two().min(most);
     let units = team.max(most.min(128));
@@ -191,11 +192,12 @@ struct Tile<A: Numeric, N: Size> {
     form: Form,
 }
 
-/// The shared slot of a team's vector. The gaps spread a unit's neighbouring slots over the banks.
+/// The shared slot of a team's vector `own + apart`, where the two share no bits. The gaps spread a
+/// unit's neighbouring slots over the banks.
 #[cube]
-fn slot(vector: u32, #[comptime] form: Form) -> usize {
-    let at = team(form.teams) * comptime!(form.tile() as u32) + vector;
-    (at + at / 32) as usize
+fn slot(own: u32, #[comptime] apart: u32, #[comptime] form: Form) -> usize {
+    let at = team(form.teams) * comptime!(form.tile() as u32) + own;
+    anchor((at + at / 32) as usize) + comptime!((apart + apart / 32) as usize)
 }
 
 #[cube]
@@ -226,7 +228,7 @@ impl<A: Numeric, N: Size> Tile<A, N> {
                 running.insert(lane, sum);
             }
             sums[item as usize] = running;
-            offsets[slot(item * form.teams.size + member, form)] = sum;
+            offsets[slot(member, comptime!(item * form.teams.size), form)] = sum;
         }
         sync_cube();
 
@@ -235,12 +237,12 @@ impl<A: Numeric, N: Size> Tile<A, N> {
         #[unroll]
         for item in 0..form.items {
             earlier[item as usize] = sum;
-            sum += offsets[slot(member * form.items + item, form)];
+            sum += offsets[slot(member * form.items, item, form)];
         }
         let (before, total) = team_scan::<A>(sum, form.teams, form.plane);
         #[unroll]
         for item in 0..form.items {
-            offsets[slot(member * form.items + item, form)] = before + earlier[item as usize];
+            offsets[slot(member * form.items, item, form)] = before + earlier[item as usize];
         }
         sync_cube();
         Tile::<A, N> { sums, offsets, total, first, form }
@@ -258,8 +260,8 @@ impl<A: Numeric, N: Size> Tile<A, N> {
         let len = rows.len / comptime!(size as u32);
         #[unroll]
         for item in 0..form.items {
-            let base =
-                carry + self.offsets[slot(item * form.teams.size + member(form.teams), form)];
+            let base = carry
+                + self.offsets[slot(member(form.teams), comptime!(item * form.teams.size), form)];
             let sums = self.sums[item as usize];
             let mut results = sums;
             let mut previous = base;
