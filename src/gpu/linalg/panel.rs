@@ -75,7 +75,16 @@ pub(super) fn pivot_key<F: Float, K: Int>(value: F) -> K {
 /// The multiple of the pivot's row that clears `value`. Below a zero pivot all is zero already.
 #[cube]
 pub(super) fn multiplier<F: Float>(value: F, pivot: F, #[comptime] refines: bool) -> F {
-    quotient::<F>(value, select(pivot == F::from_int(0), F::from_int(1), pivot), refines)
+    let one = F::from_int(1);
+    let divisor = select(pivot == F::from_int(0), one, pivot);
+    let weight = quotient::<F>(value, divisor, refines);
+    if refines {
+        // Equal rows must cancel exactly, even where `fma` rounds twice.
+        let whole = value.abs() == divisor.abs() || weight.abs() > one;
+        select(whole, select(weight < F::from_int(0), -one, one), weight)
+    } else {
+        weight
+    }
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]

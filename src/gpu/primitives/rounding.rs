@@ -16,7 +16,9 @@ pub fn rounded<A: Numeric, W: Int, N: Size>(value: Vector<A, N>, zero: u32) -> V
 pub fn quotient<F: Float>(a: F, b: F, #[comptime] refine: bool) -> F {
     let estimate = a / b;
     if refine {
-        let step = fma(-estimate, b, a) / b;
+        // Grids have one layer, which compilers do not know. They would cancel `a / b * b`.
+        let hidden = select(CUBE_POS_Z == 0, b, a);
+        let step = fma(-estimate, hidden, a) / b;
         // False for a zero, an infinity or a NaN, which need no help.
         select(step.abs() < estimate.abs(), estimate + step, estimate)
     } else {

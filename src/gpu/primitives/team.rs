@@ -105,6 +105,9 @@ pub fn team_first<K: Int>(
     #[comptime] plane: u32,
 ) -> u32 {
     let lanes = comptime!(if teams.interleaved { 1 } else { plane.min(teams.size) });
+    if comptime!(lanes > 1) {
+        gather_plane();
+    }
     let mut least = key;
     #[unroll]
     for level in 0..comptime!(lanes.ilog2()) {
@@ -146,6 +149,13 @@ pub fn team_first<K: Int>(
     first
 }
 
+/// On CUDA a shuffle reaches only the units that happen to run together, and after a branch or a
+/// wait that need not be all.
+#[cube]
+fn gather_plane() {
+    sync_plane();
+}
+
 /// In 32-bit halves, which every device with plane ops can shuffle.
 #[cube]
 fn shuffle_xor<K: Int>(value: K, #[comptime] mask: u32) -> K {
@@ -175,6 +185,7 @@ pub fn team_scan<T: Numeric>(value: T, #[comptime] teams: Teams, #[comptime] pla
     } else {
         let (lane, group, groups) =
             (UNIT_POS_X % plane, member(teams) / plane, comptime!(teams.size / plane));
+        gather_plane();
         let mut sum = value;
         #[unroll]
         for level in 0..comptime!(plane.ilog2()) {
