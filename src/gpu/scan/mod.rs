@@ -1,7 +1,7 @@
 //! Running sums in linear work, with every addition in a fixed order.
 //!
 //! A team scans its row a tile at a time and carries the total along. Few long rows are split: the
-//! parts' totals are scanned and the input is read again, or tiles are [chained](chain).
+//! parts' totals are scanned between two launches, or tiles are [chained](chain) within one.
 
 mod chain;
 mod columns;

@@ -44,7 +44,6 @@ pub(super) fn scan(gpu: &Gpu, job: &Job) {
                 lead,
                 how.exclusive.into(),
                 form,
-                lead > 0,
                 [types[0], types[1], input.buffer.key()],
             )
         );
@@ -119,7 +118,6 @@ fn scan_chained<E: Numeric, A: Numeric, W: Int, N: Size>(
     lead: usize,
     exclusive: u32,
     #[comptime] form: Form,
-    #[comptime] ahead: bool,
     #[define(E, A, W)] _types: [ElemType; 3],
 ) {
     let all = rows.count * board.tiles;
@@ -127,31 +125,25 @@ fn scan_chained<E: Numeric, A: Numeric, W: Int, N: Size>(
         terminate!();
     }
     let ticket = board.take_ticket();
-    #[allow(clippy::collapsible_if)]
-    if ahead {
-        if ticket < all {
-            let (row, number) = tiles.div_mod(ticket);
-            let vectors = load::<E, A, N>(input, &rows, row, number as u32, form);
-            let mut sum = vectors[0];
-            #[unroll]
-            for item in 1..comptime!(form.items as usize) {
-                sum += vectors[item];
-            }
-            let mut own = sum.extract(0usize);
-            #[unroll]
-            for lane in 1..N::value() {
-                own += sum.extract(lane);
-            }
-            let (_, total) = team_scan::<A>(own, form.teams, form.plane);
-            board.announce::<A, W>(row, number as u32, total, form);
+    if ticket < all {
+        let (row, number) = tiles.div_mod(ticket);
+        let vectors = load::<E, A, N>(input, &rows, row, number as u32, form);
+        let mut sum = vectors[0];
+        #[unroll]
+        for item in 1..comptime!(form.items as usize) {
+            sum += vectors[item];
         }
+        let mut own = sum.extract(0usize);
+        #[unroll]
+        for lane in 1..N::value() {
+            own += sum.extract(lane);
+        }
+        let (_, total) = team_scan::<A>(own, form.teams, form.plane);
+        board.announce::<A, W>(row, number as u32, total, form);
     }
     if ticket >= lead {
         let (row, number) = tiles.div_mod(ticket - lead);
         let tile = Tile::<A, N>::scan::<E>(input, &rows, row, number as u32, form);
-        if !ahead {
-            board.announce::<A, W>(row, number as u32, tile.total, form);
-        }
         let carry = board.carry::<A, W>(row, number as u32, form);
         tile.write::<E>(output, &rows, row, carry, exclusive != 0);
     }
