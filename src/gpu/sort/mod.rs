@@ -116,6 +116,29 @@ pub(super) fn sort_segments(
     });
 }
 
+/// The indices of each sorted segment of the first of two dense sets of `pairs`, in the same columns.
+/// Both sets are used up, which spares the scratch that [`sort_segments`] takes.
+pub(super) fn argsort_segments(
+    gpu: &Gpu,
+    pairs: [Output; 2],
+    segments: Segments,
+    ordering: Ordering,
+) -> Buffer {
+    let (source, layout, key_width) =
+        (Source::of_pairs(&pairs[0]), pairs[0].layout, pairs[0].values.key_width());
+    let output = |set: usize| Output::new(gpu, None, Some(pairs[set % 2].indices.clone()), layout);
+    if let Some(plan) = PartPlan::small(&gpu.tuning, &segments, layout.len, key_width) {
+        let output = output(1);
+        parts::sort(gpu, &source, &segments, ordering, plan, &output);
+        return output.indices;
+    }
+    let plan = Partitioned::new(&gpu.tuning, &segments, key_width);
+    let stages: Vec<_> = pairs.iter().cycle().skip(1).take(plan.levels as usize).cloned().collect();
+    let output = output(stages.len() + 1);
+    sort_buckets(gpu, source, segments, ordering, &plan, &stages, &output);
+    output.indices
+}
+
 /// Partitions the segments into each of `stages` in turn, and sorts the last buckets.
 fn sort_buckets(
     gpu: &Gpu,

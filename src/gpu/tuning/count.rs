@@ -47,7 +47,7 @@ impl Default for CountTuning {
             reads: 4,
             staged_elements: 1 << 22,
             cached_bytes: 24 << 20,
-            direct_slots: 4,
+            direct_slots: 3,
             surveyed_ids: 1 << 16,
         }
     }

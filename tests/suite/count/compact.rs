@@ -217,13 +217,15 @@ fn faults_among_codes(device: &Device) {
 }
 
 fn scratch_memory(device: &Device) {
-    let (len, cases) = (100_000, [(FirstSeen, 0), (Ascending, 100_000)]);
-    for (entries, (order, dst)) in
-        [1, 2].into_iter().flat_map(|entries| cases.map(|case| (entries, case)))
+    let (len, orders) = (100_000, [FirstSeen, Ascending]);
+    // With no `dst`, fewer ids share the same scratch.
+    let cases = [(1, len / 10), (2, len / 8), (2, 4 * len)];
+    for ((entries, seeds), order) in
+        cases.into_iter().flat_map(|case| orders.map(|order| (case, order)))
     {
-        let [seeds, src, dst] = entry("bits", DType::I64, [len / 10, len, dst], 8)
-            .map(|ids| upload::<1, Int>(ids, device));
-        let ids = entries * (seeds.dims()[0] + len + dst.dims()[0]);
+        let ids = entries * (seeds + len);
+        let [seeds, src, dst] =
+            entry("bits", DType::I64, [seeds, len, 0], 8).map(|ids| upload::<1, Int>(ids, device));
         device.sync().unwrap();
         let before = allocated_bytes();
         unique_compact_batched(vec![(src, dst, seeds); entries], order).unwrap();

@@ -12,8 +12,8 @@ use crate::gpu::primitives::bits::{NONE, pop_lowest};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::Output;
 use crate::gpu::primitives::team::Teams;
+use crate::gpu::sort::argsort_segments;
 use crate::gpu::sort::segments::Segments;
-use crate::gpu::sort::{Source, sort_segments};
 
 /// Fills the work with ones, and gives codes to each entry whose table has room for their bitmap.
 pub(super) fn clear_and_survey(gpu: &Gpu, batch: &Batch) {
@@ -59,13 +59,14 @@ pub(super) fn list_by_value(gpu: &Gpu, batch: &Batch) {
     }
     let mut places = src.clone();
     if batch.ranking.sorts() {
-        let [_, len, _] = batch.output_starts();
+        // The ids to sort pass between the places of `unique` and of the labels of `src`.
+        let ([_, labels, _], len) = (batch.output_starts(), batch.totals[1]);
         let layout = Layout::dense(1, len);
         let pairs = |start| {
             let ids = gpu.part(&batch.output, start, len);
             Output::new(gpu, Some(ids), Some(gpu.scratch(len, 4)), layout)
         };
-        let (sorted, listed, table) = (pairs(0), pairs(len), gpu.scratch(2 * batch.len(), 4));
+        let (spare, listed, table) = (pairs(0), pairs(labels), gpu.scratch(2 * batch.len(), 4));
         launch!(
             gpu,
             cubes.max(batch.len().div_ceil(units)),
@@ -81,14 +82,14 @@ pub(super) fn list_by_value(gpu: &Gpu, batch: &Batch) {
             )
         );
         let segments = Segments::listed(table, &layout, batch.len(), batch.most(LENS + 1));
-        sort_segments(gpu, Source::of_pairs(&listed), segments, batch.ordering, &sorted);
-        places = sorted.indices;
+        places = argsort_segments(gpu, [listed, spare], segments, batch.ordering);
     }
     launch!(
         gpu,
         cubes,
         units,
         place_new_ids(
+            src.arg(),
             places.arg(),
             batch.arg(),
             batch.work.arg(),
@@ -170,13 +171,13 @@ fn list_firsts<E: Int>(
         let entry = entries.get(ABSOLUTE_POS);
         let new = work[entry.len] - entry.seeds;
         segments[ABSOLUTE_POS] = select(entries.is_coded(ABSOLUTE_POS), 0u32, new);
-        segments[entries.count + ABSOLUTE_POS] = entry.unique_output as u32 + entry.seeds;
+        segments[entries.count + ABSOLUTE_POS] = entry.src_start as u32;
     }
     let (entry, at) = entries.locate();
     if at < entry.src && !entries.is_coded(entry.number) {
         let (is_first, number) = rank(work, entry.bitmap, at);
         if is_first {
-            let column = entry.unique_output + (entry.seeds + number) as usize;
+            let column = entry.src_start + number as usize;
             ids[column] = src[entry.src_start + at as usize];
             places[column] = at;
         }
@@ -185,6 +186,7 @@ fn list_firsts<E: Int>(
 
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn place_new_ids<E: Int, K: Int>(
+    src: &[E],
     places: &[u32],
     entries: Entries,
     work: &[u32],
@@ -210,7 +212,8 @@ fn place_new_ids<E: Int, K: Int>(
             }
         }
     } else if entry.seeds + at < work[entry.len] {
-        let place = places[first + at as usize] as usize;
+        let place = places[entry.src_start + at as usize] as usize;
+        output[first + at as usize] = src[entry.src_start + place];
         output[entry.src_output + place] = E::cast_from(entry.seeds + at);
     }
 }

@@ -116,7 +116,7 @@ impl Request {
         let apart = ranking.has_codes() || (spills && kind != DIRECT);
         let seed_slots = slots_for(
             seeds,
-            if 4 * seeds <= src { CACHED_SPARE_PERCENT } else { SORTED_SPARE_PERCENT },
+            if 8 * seeds <= src { CACHED_SPARE_PERCENT } else { SORTED_SPARE_PERCENT },
         );
         (kind, slots.next_multiple_of(2), if apart { seed_slots.next_multiple_of(2) } else { 0 })
     }
@@ -183,14 +183,12 @@ impl Batch {
             (ranking == Ranking::Surveyed).then(|| gpu.scratch(WORDS, 4))
         };
         let [seeds, src, dst] = totals;
-        // The ids to sort wait where the labels will be, in the columns of `unique`.
-        let labels = src + if ranking.sorts() { dst.max(seeds) } else { dst };
         Self {
             ids,
             ordering: Ordering::ascending(format),
             ranking,
             work: gpu.scratch(slots + bitmaps + entries.len() + MOST_SLICES, 4),
-            output: gpu.scratch(seeds + src + labels, width),
+            output: gpu.scratch(seeds + 2 * src + dst, width),
             entries,
             table,
             totals,
