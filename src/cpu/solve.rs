@@ -14,6 +14,10 @@ use crate::op::{Linalg, Spec, Triangle};
 
 /// Columns that are factored before the rest of the matrix catches up, at each level of blocking.
 const PANELS: [usize; 3] = [64, 8, 1];
+/// Columns of a large matrix that are updated together. So many of a panel fit the nearest cache.
+const STRIP: usize = 64;
+/// Rows that share one pass over a panel.
+const BAND: usize = 32;
 /// Multiply-adds that cost about as much as moving one element.
 const CHEAP: usize = 8;
 
@@ -128,11 +132,33 @@ fn factor<F: Real>(
             update(rest, &above[first * n..], row - first);
         }
         let (above, below) = matrix.split_at_mut(end * n);
+        if end - first > PANELS[1] {
+            update_in_strips(below, &above[first * n..], n, first..end);
+            continue;
+        }
         let cost = (end - first) * (columns.end - end) / CHEAP;
         fill_rows(below, n, cost, |_, rows| {
             rows.chunks_exact_mut(n).for_each(|row| update(row, &above[first * n..], end - first));
         });
     }
+}
+
+/// Subtracts from all that lies `below` and after a `panel` the multiples of its rows of `u`.
+fn update_in_strips<F: Real>(below: &mut [F], u: &[F], n: usize, panel: std::ops::Range<usize>) {
+    let pack = |first: usize| {
+        let rows = u.chunks_exact(n).map(|row| &row[first..n.min(first + STRIP)]);
+        rows.collect::<Vec<_>>().concat()
+    };
+    let strips: Vec<Vec<F>> = (panel.end..n).step_by(STRIP).map(pack).collect();
+    below.par_chunks_mut(BAND * n).for_each(|band| {
+        for (number, strip) in strips.iter().enumerate() {
+            let width = strip.len() / panel.len();
+            for row in band.chunks_exact_mut(n) {
+                let (left, right) = row.split_at_mut(panel.end + number * STRIP);
+                subtract_rows(&mut right[..width], &left[panel.clone()], strip, width);
+            }
+        }
+    });
 }
 
 /// Swaps the largest element of column `k` onto the diagonal, and divides the rest by it.
@@ -155,8 +181,6 @@ fn pivot<F: Real>(matrix: &mut [F], n: usize, k: usize, pivots: &mut [u32]) {
 
 /// Solves with each of the `triangles` of `t` in turn, in place on the `r` columns of `x`.
 fn substitute<F: Real>(t: &[F], x: &mut [F], r: usize, triangles: &[Triangle]) {
-    /// Columns that one thread takes of a large system.
-    const STRIP: usize = 64;
     let n = x.len() / r;
     if r > STRIP && n * n * r > 64 * MIN_TASK {
         let strips = (0..r.div_ceil(STRIP)).into_par_iter().map(|strip| {
