@@ -37,8 +37,8 @@ def microseconds(rotation, call, sync):
     once = batch(1)
     if once > 0.02:
         return once * 1e6
-    calls = min(max(int(0.01 / batch(3)), min(len(rotation), 4)), 400)
-    return statistics.median(batch(calls) for _ in range(7)) * 1e6
+    calls = min(max(int(0.02 / batch(3)), min(len(rotation), 4)), 400)
+    return statistics.median(batch(calls) for _ in range(5)) * 1e6
 
 
 def rotate(inputs):

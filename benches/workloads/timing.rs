@@ -11,13 +11,14 @@ use crate::ops::Any;
 /// More than any cache, so that inputs come from memory. Small inputs stop at `MOST_COPIES`.
 const ROTATED_BYTES: usize = 150 << 20;
 const MOST_COPIES: usize = 8;
-const BATCH_SECONDS: f64 = 0.005;
-const WARM_UP_SECONDS: f64 = 0.02;
+/// A sync costs a few hundred microseconds, which a shorter batch would show.
+const BATCH_SECONDS: f64 = 0.02;
+const WARM_UP_SECONDS: f64 = 0.01;
 /// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
-const VULKAN_WARM_UP_SECONDS: f64 = 0.15;
-const BATCHES: usize = 7;
+const VULKAN_WARM_UP_SECONDS: f64 = 0.1;
+const BATCHES: usize = 5;
 /// A call this slow is timed once.
-const SLOW_SECONDS: f64 = 0.05;
+const SLOW_SECONDS: f64 = 0.02;
 
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();

@@ -13,8 +13,11 @@ impl ExtraOps for Flex {
     fn run(op: Op, outputs: Vec<Spec>, inputs: Operands<Self>) -> Operands<Self> {
         let mut tensors = inputs.into_vec();
         if let Op::Truncate = op {
-            let layout = tensors[0].layout().narrow(0, 0, outputs[0].shape[0]);
-            return Operands::new(vec![tensors.remove(0).with_layout(layout)]);
+            let cut = |(tensor, spec): (FlexTensor, Spec)| {
+                let layout = tensor.layout().narrow(0, 0, spec.shape[0]);
+                tensor.with_layout(layout)
+            };
+            return Operands::new(tensors.into_iter().zip(outputs).map(cut).collect());
         }
         let results = match op {
             Op::Addr { beta, alpha } if owns_dense_storage(&tensors[0]) => {

@@ -61,7 +61,9 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
         Op::Scan { dim, scan } => vec![scan::scan(&gpu, inputs.remove(0), dim, scan, &specs[0])],
         Op::Search(side) => vec![search::search(&gpu, take(inputs), side, &specs[0])],
         Op::Count(ref op) => count::run(&gpu, op, inputs, specs),
-        Op::Truncate => vec![gpu.view(&inputs[0].handle, 0, &specs[0])],
+        Op::Truncate => {
+            inputs.iter().zip(specs).map(|(x, spec)| gpu.view(&x.handle, 0, spec)).collect()
+        }
     }
 }
 

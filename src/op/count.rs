@@ -11,8 +11,6 @@ pub(crate) enum Count {
     Unique { consecutive: bool, padded: bool },
     /// `[ids] -> [counts, status]`, with counts of 32 or 64 bits.
     Bincount,
-    /// `[x]* -> [x[..len]]*` for dense vectors.
-    Trim,
 }
 
 #[derive(Clone, Debug)]

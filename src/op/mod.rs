@@ -72,7 +72,7 @@ pub(crate) enum Op {
     /// `[sorted, values] -> [places]`, along the last dims. `sorted` has one row, or one for each.
     Search(Side),
     Count(Count),
-    /// `[x] -> [x[..len]]` for a dense vector, without a copy where the backend has views.
+    /// `[x]* -> [x[..len]]*` for dense vectors, without a copy where the backend has views.
     Truncate,
 }
 

@@ -39,7 +39,10 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
         Op::Scan { dim, scan } => vec![scan::scan(&inputs[0], dim, scan, dtype)],
         Op::Search(side) => vec![scan::search(&inputs[0], &inputs[1], side)],
         Op::Count(ref op) => count::run(op, specs, &inputs),
-        Op::Truncate => vec![vector(inputs[0].iter().copied().take(shape[0]))],
+        Op::Truncate => {
+            let cut = |(x, spec): (&Array, &Spec)| vector(x.iter().copied().take(spec.shape[0]));
+            inputs.iter().zip(specs).map(cut).collect()
+        }
     };
     let encoded = outputs.iter().zip(specs).map(|(array, spec)| encode(array, spec.dtype));
     encoded.collect()

@@ -4,7 +4,7 @@ use burn::tensor::{Bool, DType, Int, Tensor, Transaction, kind::Basic};
 
 use super::call::{Call, Outputs};
 use crate::error::Error;
-use crate::op::{Count, NO_FAULT, Op, STATUS_DTYPE, Spec};
+use crate::op::{NO_FAULT, Op, STATUS_DTYPE, Spec};
 
 /// A result that is queued on the device, and whose size or validity only the device knows.
 ///
@@ -113,6 +113,21 @@ impl<T> Deferred<T> {
         };
         Padded { value: self.padded, lens, faulty: fault.not_equal_elem(NO_FAULT) }
     }
+
+    /// The `value` of [`into_padded`](Self::into_padded) alone, which saves a launch. Nothing is
+    /// read back and no fault is reported, as with PyTorch's `lu_unpack` and `lu_solve` on CUDA.
+    /// Faulty data gives a meaningless result, and never an access out of bounds.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let pivots = Tensor::<1, Int>::from_ints([2], &Device::flex());
+    /// let permutation = pivots.pivots_to_permutation_deferred(2).into_unchecked();
+    /// assert_eq!(permutation.into_data(), [1, 0].into());
+    /// ```
+    pub fn into_unchecked(self) -> T {
+        self.padded
+    }
 }
 
 impl Call {
@@ -146,7 +161,6 @@ impl Trim {
     }
 
     pub fn run(self) -> Outputs {
-        let op = if self.specs.len() == 1 { Op::Truncate } else { Op::Count(Count::Trim) };
-        self.call.run(op, self.specs)
+        self.call.run(Op::Truncate, self.specs)
     }
 }

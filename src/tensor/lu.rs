@@ -112,23 +112,6 @@ impl<const D: usize> LuOps<D> for Tensor<D> {
     }
 }
 
-impl<T> Deferred<T> {
-    /// The `value` of [`into_padded`](Self::into_padded) alone, which saves a launch. Nothing is
-    /// read back and no fault is reported, as with PyTorch's `lu_unpack` and `lu_solve` on CUDA.
-    /// Faulty data gives a meaningless result, and never an access out of bounds.
-    ///
-    /// ```
-    /// # use burn::prelude::*;
-    /// # use burn_extra_ops::prelude::*;
-    /// let pivots = Tensor::<1, Int>::from_ints([2], &Device::flex());
-    /// let permutation = pivots.pivots_to_permutation_deferred(2).into_unchecked();
-    /// assert_eq!(permutation.into_data(), [1, 0].into());
-    /// ```
-    pub fn into_unchecked(self) -> T {
-        self.padded
-    }
-}
-
 #[track_caller]
 fn status_spec<const D: usize>(call: &Call, pivots: &Tensor<D, Int>, rows: usize) -> Spec {
     call.status_spec(0, pivots.shape().num_elements().max(rows))

@@ -22,16 +22,7 @@ pub(super) fn run(op: &Count, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
             with_word!(first.dtype, unique::unique(first, consecutive, specs))
         }
         Count::Bincount => with_word!(first.dtype, bincount::bincount(first, &specs[0])).into(),
-        Count::Trim => {
-            let trim = |(&x, spec): (&Input, &Spec)| with_word!(x.dtype, start(x, spec.shape[0]));
-            inputs.iter().zip(specs).map(trim).collect()
-        }
     }
-}
-
-/// A copy, so that the padding can be freed.
-fn start<W: Word>(x: Input, len: usize) -> Bytes {
-    Bytes::from_elems(flattened::<W>(x)[..len].to_vec())
 }
 
 /// All elements in row-major order, where they lie if they are dense.

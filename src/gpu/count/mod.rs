@@ -28,9 +28,6 @@ pub(super) fn run(
             unique::unique(gpu, inputs.remove(0), consecutive, padded, specs)
         }
         Count::Bincount => bincount::bincount(gpu, inputs.remove(0), specs),
-        Count::Trim => {
-            inputs.iter().zip(specs).map(|(x, spec)| gpu.view(&x.handle, 0, spec)).collect()
-        }
     }
 }
 

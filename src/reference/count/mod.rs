@@ -17,10 +17,6 @@ pub(super) fn run(op: &Count, specs: &[Spec], inputs: &[Array]) -> Vec<Array> {
             outputs
         }
         Count::Bincount => bincount(&inputs[0], specs[0].shape[0]),
-        Count::Trim => {
-            let trim = |(x, spec): (&Array, &Spec)| vector(x.iter().copied().take(spec.shape[0]));
-            inputs.iter().zip(specs).map(trim).collect()
-        }
     }
 }
 
