@@ -58,7 +58,10 @@ def gpu_table():
     stated = {tuple(row[column] for column in KEY): row for row in read(HERE / "workloads.csv")}
     rows, measured = [], timings("h100")
     for key in stated:
-        lines = measured[key]
+        lines = measured.get(key, {})
+        if "cuda" not in lines:
+            rows.append([label(key), *[""] * 9])
+            continue
         ours, line = us(lines, "cuda"), lines["cuda"]
         # With beta zero, the input matrix is not read.
         moved = int(line["bytes"]) / (2 if key[0] == "addr_beta0" else 1)
@@ -75,10 +78,11 @@ def gpu_table():
 def summary():
     families = {}
     for key, lines in timings("h100").items():
-        family = {"addr_beta0": "addr", "kthvalue": "median"}.get(key[0], key[0])
-        families.setdefault(family, []).append(us(lines, "torch") / us(lines, "cuda"))
+        family = {"addr_beta0": "addr", "kthvalue": "median", "var_mean": "moments"}.get(key[0], key[0])
+        if "cuda" in lines:
+            families.setdefault(family, []).append(us(lines, "torch") / us(lines, "cuda"))
     core = [x for op in ("sort", "topk", "mode", "addr", "lu_unpack", "unique_compact") for x in families[op]]
-    groups = {**{op: ratios for op, ratios in families.items() if len(ratios) > 1}, "**The six core ops**": core}
+    groups = {**{op: ratios for op, ratios in sorted(families.items()) if len(ratios) > 1}, "**The six core ops**": core}
     rows = [
         [op, str(len(ratios)), *(number(f(ratios), "x") for f in (statistics.geometric_mean, min, max))]
         for op, ratios in groups.items()
@@ -89,12 +93,12 @@ def summary():
 def variants():
     rows = [
         [label(key), name, number(us(lines, "cuda")), number(us(lines, name))]
-        for key, lines in timings("h100").items()
+        for key, lines in sorted(timings("h100").items())
         for name in lines
         if name not in ("cuda", "wgpu", "torch", "cub", "jax")
     ]
     default = timings("h100")
-    for key, lines in timings("h100-i64").items():
+    for key, lines in sorted(timings("h100-i64").items()):
         rows.append([label(key), "i64 indices", number(us(default[key], "cuda")), number(us(lines, "cuda"))])
     return table(["Workload", "Form", "As above, µs", "This form, µs"], rows)
 

@@ -17,7 +17,7 @@ const WARM_UP_SECONDS: f64 = 0.01;
 /// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
 const VULKAN_WARM_UP_SECONDS: f64 = 0.1;
 const BATCHES: usize = 5;
-/// A call this slow is timed once.
+/// Calls this slow are not batched.
 const SLOW_SECONDS: f64 = 0.02;
 
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
@@ -73,7 +73,8 @@ pub fn batch(
 /// The median seconds of a warm call.
 pub fn median(device: &Device, vulkan: bool, rotation: &[Vec<Any>], call: &Call) -> Result<f64> {
     let batch = |calls| Ok(batch(device, rotation, call, calls)?.0);
-    let once: f64 = batch(1)?;
+    // One slow call may only have waited for memory.
+    let once = f64::min(batch(1)?, batch(1)?);
     if once > SLOW_SECONDS {
         return Ok(once);
     }
