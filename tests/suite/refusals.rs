@@ -26,12 +26,14 @@ fn dims(device: &Device) {
     let x = || Tensor::<2>::zeros([2, 3], device);
     assert_refused(&["sort_stable", "dim 2", "rank 2"], || x().sort_stable(2, Ascending));
     assert_refused(&["mode", "dim -3"], || x().mode(-3));
-    let endless = || Tensor::<1>::zeros([1], device).expand([1usize << 32]);
-    assert_refused(&["argsort_stable", "longer than"], || endless().argsort_stable(0, Ascending));
+    // With no rows, as NdArray would fill in every element.
+    let rows_of = |len: usize| Tensor::<2>::empty([0, len], device);
+    assert_refused(&["argsort_stable", "longer than"], || {
+        rows_of(1 << 32).argsort_stable(1, Ascending)
+    });
     if index_dtype(device) == DType::I32 {
-        let long = Tensor::<1>::zeros([1], device).expand([(1usize << 31) + 1]);
         assert_refused(&["argsort_stable", "I32", "2147483648"], || {
-            long.argsort_stable(0, Ascending)
+            rows_of((1 << 31) + 1).argsort_stable(1, Ascending)
         });
     }
 }
