@@ -1,6 +1,7 @@
 //! The CPU path: strided slices in, dense buffers out.
 
 mod addr;
+mod buffer;
 mod count;
 mod lerp;
 mod lu;
@@ -10,6 +11,7 @@ mod rank;
 mod reduce;
 mod scan;
 mod search;
+pub(crate) mod simd;
 mod solve;
 mod top_p;
 mod view;

@@ -30,7 +30,7 @@ pub(super) fn build_rows<T: bytemuck::Zeroable + Send>(
     row_len: usize,
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Vec<T> {
-    let mut output = bytemuck::zeroed_vec(rows * row_len);
+    let mut output = super::buffer::zeroed(rows * row_len);
     fill_rows(&mut output, row_len, row_len, |first, block| {
         for (offset, row) in block.chunks_exact_mut(row_len).enumerate() {
             fill(first + offset, row);

@@ -236,7 +236,7 @@ fn subtract_rows<F: Real>(target: &mut [F], weights: &[F], rows: &[F], pitch: us
     let mut job = (target, weights, rows, pitch);
     let mut at = 0;
     if job.0.len() >= 16 {
-        at = pulp::Arch::new().dispatch(
+        at = crate::cpu::simd::vectorised(
             #[inline(always)]
             || {
                 let at = strips::<F, 64>(&mut job, 0);

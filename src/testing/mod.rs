@@ -1,5 +1,7 @@
 //! Hooks for this crate's own tests and benchmarks. Not a stable interface.
 
+#[cfg(feature = "flex")]
+pub use crate::cpu::simd::{force_simd_level, simd_levels};
 #[cfg(feature = "cube")]
 pub use crate::gpu::tuning::{CountTuning, NumericTuning, Tuning};
 pub use crate::op::{Nans, Nth, Rule};

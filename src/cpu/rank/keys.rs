@@ -2,14 +2,9 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};
 
+use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::{Class, Format, Order};
-
-/// Runs `work` with the widest vectors that the processor has. It must be inlined to gain them.
-#[inline(always)]
-pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
-}
 
 pub(in crate::cpu) trait Key:
     Word

@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::keys::{Key, Keyed, Keying, vectorised};
+use super::keys::{Key, Keyed, Keying};
 use super::{Ranker, tiny};
+use crate::cpu::simd::vectorised;
 
 /// Elements whose comparisons make one mask.
 const BLOCK: usize = 32;

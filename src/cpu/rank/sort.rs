@@ -4,8 +4,9 @@
 use rayon::prelude::*;
 
 use super::Ranker;
-use super::keys::{Extremes, Keyed, Keying, vectorised};
+use super::keys::{Extremes, Keyed, Keying};
 use crate::cpu::parallel::MIN_TASK;
+use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 
 /// The longest row that sorts within the second cache level or not far beyond it.

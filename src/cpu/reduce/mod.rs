@@ -116,7 +116,7 @@ impl<'a, W: Word, L: Lane, V: Fn(W) -> L + Sync> Job<'a, W, V> {
     fn total(&self, starts: &[isize], columns: Range<usize>) -> Fields<L> {
         let leaf = if self.along { RUN * LANES } else { RUN };
         if columns.len() <= leaf {
-            return pulp::Arch::new().dispatch(
+            return crate::cpu::simd::vectorised(
                 #[inline(always)]
                 || {
                     if self.along {
