@@ -3,6 +3,7 @@
 mod addr;
 mod buffer;
 mod count;
+mod keys;
 mod lerp;
 mod lu;
 mod parallel;

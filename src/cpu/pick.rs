@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Input;
 use super::parallel::{MIN_TASK, build_rows, splits_rows};
-use super::rank::{Keyed, Ranker};
+use super::rank::Ranker;
 use super::view::{Rows, naturals, restore_dim};
 use super::word::{Word, index_bytes, with_word};
 use crate::op::{Keep, Rule, Spec};
@@ -14,7 +14,7 @@ use crate::order::Format;
 /// Columns that are copied at once, so that each cache line is fetched once.
 const COLUMNS_TOGETHER: usize = 16;
 
-pub(super) fn pick<W: Keyed>(
+pub(super) fn pick<W: Word>(
     inputs: &[Input],
     dim: usize,
     rule: Rule,

@@ -4,10 +4,13 @@
 use burn::tensor::{Bytes, DType};
 use rayon::prelude::*;
 
+use super::keys::Key;
 use super::parallel::MIN_TASK;
 use crate::order::{Class, Format};
 
 pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
+    /// Holds the keys of such elements.
+    type Key: Key;
     /// Room for a key above a 32-bit index.
     type Pair: Copy + Ord + Send + Sync;
 
@@ -18,8 +21,9 @@ pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
 }
 
 macro_rules! words {
-    ($($word:ty => $pair:ty),*) => {$(
+    ($($word:ty => $key:ty => $pair:ty),*) => {$(
         impl Word for $word {
+            type Key = $key;
             type Pair = $pair;
 
             #[inline(always)]
@@ -44,7 +48,7 @@ macro_rules! words {
         }
     )*};
 }
-words!(u8 => u64, u16 => u64, u32 => u64, u64 => u128);
+words!(u8 => u32 => u64, u16 => u32 => u64, u32 => u32 => u64, u64 => u64 => u128);
 
 /// Calls a function whose one generic is the word of `dtype`.
 macro_rules! with_word {

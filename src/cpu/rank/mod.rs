@@ -1,24 +1,33 @@
 //! Sorting, selection and mode of one row.
 
-mod keys;
 mod mode;
 mod radix;
 mod select;
 mod sort;
 mod tiny;
 
+use crate::cpu::buffer::zeroed;
+use crate::cpu::keys::Keying;
+use crate::cpu::parallel::splits_rows;
+use crate::cpu::word::Word;
 use crate::op::{Nans, Nth, Rule};
 use crate::order::{Format, Order};
-pub(super) use keys::Keyed;
-use keys::Keying;
 use radix::Radix;
 use select::{Candidates, count};
 
 /// A sort of a row costs about as much as this many selections from it.
 const SELECTIONS_PER_SORT: usize = 6;
 
+/// The ascending stable sort of one row, and its positions, on all threads if it is long.
+pub(super) fn sorted<W: Word>(row: &[W], format: Format) -> (Vec<W>, Vec<u32>) {
+    let (mut values, mut indices) = (zeroed(row.len()), zeroed(row.len()));
+    let mut ranker = Ranker::with(Keying::new(format, Order::Ascending), splits_rows(1, row.len()));
+    ranker.sort(row, None, &mut values, &mut indices);
+    (values, indices)
+}
+
 /// Scratch that successive rows reuse.
-pub(super) struct Ranker<W: Keyed> {
+pub(super) struct Ranker<W: Word> {
     keying: Keying<W::Key>,
     /// Whether to share each row between threads.
     split: bool,
@@ -29,7 +38,7 @@ pub(super) struct Ranker<W: Keyed> {
     candidates: Candidates<W>,
 }
 
-impl<W: Keyed> Ranker<W> {
+impl<W: Word> Ranker<W> {
     pub fn new(format: Format, rule: Rule, split: bool) -> Self {
         let order = if let Rule::First { order, .. } = rule { order } else { Order::Ascending };
         Self::with(Keying::new(format, order), split)

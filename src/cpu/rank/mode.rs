@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 
-use super::keys::Keyed;
 use super::sort::{extremes, for_each_code};
 use super::{Ranker, tiny};
 use crate::cpu::word::Word;
@@ -12,7 +11,7 @@ const COUNTERS_PER_ELEMENT: u64 = 8;
 /// More counters than this miss the cache so often that the sort is quicker.
 const MOST_COUNTERS: u64 = 1 << 22;
 
-impl<W: Keyed> Ranker<W> {
+impl<W: Word> Ranker<W> {
     /// The first position of the smallest most frequent value. A NaN equals nothing.
     pub(super) fn mode(&mut self, row: &[W]) -> usize {
         let keying = self.keying;

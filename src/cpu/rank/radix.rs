@@ -4,8 +4,8 @@
 //! more bits than it takes to tell most apart. The runs that remain are short, or are sorted the
 //! same way by their next bits, so no data takes more than a few rounds.
 
-use super::keys::{Extremes, Key, Keying};
 use super::tiny;
+use crate::cpu::keys::{Extremes, Key, Keying};
 use crate::cpu::simd::vectorised;
 
 /// Wider digits would need more counters than the first cache level holds beside the words.

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::keys::{Key, Keyed, Keying};
 use super::{Ranker, tiny};
+use crate::cpu::keys::{Key, Keying};
 use crate::cpu::simd::vectorised;
+use crate::cpu::word::Word;
 
 /// Elements whose comparisons make one mask.
 const BLOCK: usize = 32;
@@ -49,7 +50,7 @@ impl<W> Default for Candidates<W> {
     }
 }
 
-impl<W: Keyed> Candidates<W> {
+impl<W: Word> Candidates<W> {
     /// Adds the elements between two cuts, of the blocks of `part` from number `first` on. Returns how
     /// many lie below.
     fn add(
@@ -93,7 +94,7 @@ impl<W: Keyed> Candidates<W> {
     }
 }
 
-impl<W: Keyed> Ranker<W> {
+impl<W: Word> Ranker<W> {
     /// The position of the element of `rank`.
     pub(super) fn nth(&mut self, row: &[W], rank: usize) -> usize {
         let mut candidates = Candidates::default();
@@ -242,7 +243,7 @@ impl<W: Keyed> Ranker<W> {
 }
 
 #[inline(always)]
-fn least<W: Keyed>(keying: Keying<W::Key>, group: &[W]) -> W::Key {
+fn least<W: Word>(keying: Keying<W::Key>, group: &[W]) -> W::Key {
     group.iter().fold(W::Key::MAX, |least, &element| least.min(keying.key(element)))
 }
 

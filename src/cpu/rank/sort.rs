@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use super::Ranker;
-use super::keys::{Extremes, Keyed, Keying};
+use crate::cpu::keys::{Extremes, Keying};
 use crate::cpu::parallel::MIN_TASK;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
@@ -20,7 +20,7 @@ const BIN_BITS: u32 = 14;
 /// Elements whose keys are made at once.
 const BATCH: usize = 1024;
 
-impl<W: Keyed> Ranker<W> {
+impl<W: Word> Ranker<W> {
     /// Fills `values` and `indices`, which are equally long, with the start of the sorted row. The
     /// elements' indices are their `origins`, or else their positions.
     pub(super) fn sort(
@@ -79,7 +79,7 @@ impl<W: Keyed> Ranker<W> {
 }
 
 /// The extremes of a row's keys, in parts of `part_len`.
-pub(super) fn extremes<W: Keyed>(
+pub(super) fn extremes<W: Word>(
     keying: Keying<W::Key>,
     row: &[W],
     part_len: usize,
@@ -118,7 +118,7 @@ pub(super) fn for_each_code<W: Word>(
 type Bucket<'a, W> = (&'a mut [W], &'a mut [u32]);
 
 /// Moves the row stably into buckets of ascending keys, and returns those that still need sorting.
-fn spread<'a, W: Keyed>(
+fn spread<'a, W: Word>(
     keying: Keying<W::Key>,
     row: &[W],
     origins: Option<&[u32]>,

@@ -1,6 +1,6 @@
 //! Rows so short that comparing all pairs, a vector at a time, beats any algorithm with branches.
 
-use super::keys::Key;
+use crate::cpu::keys::Key;
 use crate::cpu::simd::vectorised;
 
 pub const LONGEST: usize = 64;

@@ -6,8 +6,8 @@ use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::{Class, Format, Order};
 
-pub(in crate::cpu) trait Key:
-    Word
+pub(super) trait Key:
+    Word<Key = Self>
     + BitAnd<Output = Self>
     + BitOr<Output = Self>
     + BitXor<Output = Self>
@@ -46,24 +46,6 @@ macro_rules! keys {
 }
 keys!(u32, u64);
 
-/// A word, and the type that holds its keys.
-pub(in crate::cpu) trait Keyed: Word {
-    type Key: Key;
-}
-
-impl Keyed for u8 {
-    type Key = u32;
-}
-impl Keyed for u16 {
-    type Key = u32;
-}
-impl Keyed for u32 {
-    type Key = u32;
-}
-impl Keyed for u64 {
-    type Key = u64;
-}
-
 /// The one order as one formula, whose constants depend on the format.
 #[derive(Clone, Copy)]
 pub struct Keying<K> {
@@ -80,6 +62,7 @@ pub struct Keying<K> {
 }
 
 impl<K: Key> Keying<K> {
+    #[inline(always)]
     pub fn new(format: Format, order: Order) -> Self {
         let (sign, all, infinity) =
             (format.sign(), u64::MAX >> (64 - format.bits), format.infinity());
