@@ -1,6 +1,16 @@
 //! Faults in the data. A wrong argument panics at the call instead.
 
 /// A fault that shows only once the data has been read.
+///
+/// PyTorch raises a `RuntimeError` for some of these, and does not check the others.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let error = Tensor::<1, Int>::from_ints([0, 7], &Device::flex()).bincount(4).unwrap_err();
+/// assert_eq!(error, Error::IdOutsideBins { id: 7, position: 1, bins: 4 });
+/// assert_eq!(error.to_string(), "id 7 at position 1 is outside the bins 0..4");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

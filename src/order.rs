@@ -1,12 +1,23 @@
 //! The one order that every op and every backend shares.
 
 use burn::tensor::DType;
+use serde::{Deserialize, Serialize};
 
 /// The direction of a sort or a top-k.
 ///
 /// In both directions all NaNs are equal and greater than +inf, -0.0 equals +0.0, and among equal
 /// elements the lowest index comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+///
+/// PyTorch: the `descending` and `largest` arguments.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let x = Tensor::<1>::from_floats([1.0, f32::NAN, 1.0], &Device::flex());
+/// assert_eq!(x.clone().argsort_stable(0, Order::Ascending).into_data(), [0, 2, 1].into());
+/// assert_eq!(x.argsort_stable(0, Order::Descending).into_data(), [1, 0, 2].into());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Order {
     /// Smallest first.
     Ascending,

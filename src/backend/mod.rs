@@ -7,13 +7,17 @@
 mod autodiff;
 #[cfg(feature = "flex")]
 mod flex;
-#[cfg(feature = "cube")]
+#[cfg(any(feature = "cube", feature = "remote"))]
 mod fusion;
 #[cfg(feature = "autodiff")]
 mod gradient;
+#[cfg(any(feature = "cube", feature = "remote"))]
+mod ir;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod operands;
+#[cfg(feature = "remote")]
+pub(crate) mod remote;
 #[cfg(feature = "autodiff")]
 mod solve_gradient;
 
@@ -22,11 +26,12 @@ use burn::backend::{Backend, DispatchDevice, backend_extension};
 use crate::op::{Op, Spec};
 pub(crate) use operands::Operands;
 
-/// Runs any [`Op`]. With a single method, fusion and autodiff are wired once for all ops and kinds.
+/// Runs any [`Op`]. With a single method, fusion, autodiff and remote are wired once for all ops.
 #[backend_extension(
     Cube: cfg(feature = "cube"),
     Flex: cfg(feature = "flex"),
     NdArray: cfg(feature = "ndarray"),
+    Remote: cfg(feature = "remote"),
     Autodiff: cfg(feature = "autodiff"),
 )]
 pub(crate) trait ExtraOps: Backend {
@@ -62,13 +67,16 @@ pub(crate) fn missing_feature(device: &DispatchDevice) -> Option<&'static str> {
         DispatchDevice::Flex(_) => None,
         #[cfg(feature = "ndarray")]
         DispatchDevice::NdArray(_) => None,
+        #[cfg(feature = "remote")]
+        DispatchDevice::Remote(_) => None,
         #[cfg(feature = "autodiff")]
         DispatchDevice::Autodiff(device) => missing_feature(device),
         // The variant exists only in the application's build of Burn, so it cannot be named here.
         #[allow(unreachable_patterns)]
         _ => {
             let name = format!("{device:?}").to_lowercase();
-            let features = ["`autodiff`", "`flex`", "`ndarray`", "`cuda`", "`rocm`", "`wgpu`"];
+            let features =
+                ["`autodiff`", "`remote`", "`flex`", "`ndarray`", "`cuda`", "`rocm`", "`wgpu`"];
             let named =
                 features.into_iter().find(|feature| name.contains(feature.trim_matches('`')));
             Some(named.unwrap_or("of the same name as Burn's, if there is one"))

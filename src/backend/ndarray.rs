@@ -11,6 +11,12 @@ use crate::op::{Op, Spec};
 
 impl ExtraOps for NdArray {
     fn run(op: Op, outputs: Vec<Spec>, inputs: Operands<Self>) -> Operands<Self> {
+        // So the test suite shows that a server accepts whatever the public methods ask for.
+        #[cfg(feature = "testing")]
+        if let Err(reason) = op.check(&Vec::from_iter(inputs.0.iter().map(Operand::spec)), &outputs)
+        {
+            panic!("{reason}");
+        }
         let read = |input| match input {
             Operand::Float(tensor) => read_sync(Self::float_into_data(tensor)),
             Operand::Int(tensor) => read_sync(Self::int_into_data(tensor)),

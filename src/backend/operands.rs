@@ -28,6 +28,18 @@ impl<B: BackendTypes> Operand<B> {
     }
 }
 
+#[cfg(any(feature = "remote", feature = "testing"))]
+impl<B: BackendTypes> Operand<B> {
+    pub fn spec(&self) -> crate::op::Spec {
+        let (shape, dtype) = match self {
+            Self::Float(tensor) => (tensor.shape(), tensor.dtype()),
+            Self::Int(tensor) => (tensor.shape(), tensor.dtype()),
+            Self::Bool(tensor) => (tensor.shape(), tensor.dtype()),
+        };
+        crate::op::Spec { shape, dtype }
+    }
+}
+
 /// The inputs or the outputs of an op.
 pub(crate) struct Operands<B: BackendTypes>(pub Vec<Operand<B>>);
 

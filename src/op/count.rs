@@ -1,7 +1,9 @@
 //! The primitives that count or number equal elements.
 
+use serde::{Deserialize, Serialize};
+
 /// A primitive, with its `[inputs] -> [outputs]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Count {
     /// `[seeds, src, dst]*, indptr* -> [unique, src, dst]*, status`
     Compact(Compaction),
@@ -13,7 +15,7 @@ pub(crate) enum Count {
     Bincount,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Compaction {
     pub order: IdOrder,
     /// A bound for every entry, or none.
@@ -26,7 +28,18 @@ pub(crate) struct Compaction {
 }
 
 /// How [`unique_compact`](crate::unique_compact) numbers the ids that are not seeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+///
+/// PyTorch has no equivalent, and DGL chooses by itself.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let unique = |order| unique_compact(ids(&[9, 4]), ids(&[7]), ids(&[7]), order).unwrap().unique;
+/// assert_eq!(unique(IdOrder::Ascending).into_data(), [7, 4, 9].into());
+/// assert_eq!(unique(IdOrder::FirstSeen).into_data(), [7, 9, 4].into());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum IdOrder {
     /// By value, as DGL's sort-based path does.
     Ascending,

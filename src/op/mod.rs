@@ -3,18 +3,21 @@
 //! The caller checks every argument and states each output's shape and dtype. A backend fills
 //! outputs made from those specs, so fusion's view of an op cannot differ from what runs.
 
+#[cfg(any(feature = "remote", feature = "testing"))]
+mod check;
 mod count;
 mod numeric;
 mod pick;
 
 use burn::tensor::{DType, Shape};
+use serde::{Deserialize, Serialize};
 
 pub use count::*;
 pub use numeric::*;
 pub use pick::*;
 
 /// The shape and dtype of an output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Spec {
     pub shape: Shape,
     pub dtype: DType,
@@ -28,7 +31,7 @@ impl Spec {
 }
 
 /// A primitive, with its `[inputs] -> [outputs]`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Op {
     /// `[x, payload?] -> [values, indices or payload]`, less what `keep` leaves out.
     Pick {
@@ -77,7 +80,7 @@ pub(crate) enum Op {
 }
 
 /// A scalar of `addr`. Integers and bools are held as wrapped two's complement bits.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Factor {
     Float(f64),
     Int(u64),
@@ -103,6 +106,9 @@ impl Factor {
         }
     }
 }
+
+/// Positions within a row are 32-bit, with the largest values kept free as markers and for padding.
+pub(crate) const MAX_ROW_LEN: usize = u32::MAX as usize - (1 << 20);
 
 /// The dtype of a status: one length for each result whose size depends on the data, then the
 /// position of the first faulty element among the op's inputs, or [`NO_FAULT`].

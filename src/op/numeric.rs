@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::reducer::program::Program;
 use crate::reducer::stock::{Extremes, Moments, Numbers};
 
 /// The stock reductions have names, for their gradients and their reference.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Reduction {
     /// `[min, max, argmin?, argmax?]`
     Extremes {
@@ -32,7 +34,7 @@ impl Reduction {
 }
 
 /// Which running sums a scan gives.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Scan {
     /// Whether each sum leaves out its own element.
     pub exclusive: bool,
@@ -41,7 +43,17 @@ pub(crate) struct Scan {
 }
 
 /// Where [`searchsorted`](crate::SearchOps::searchsorted) puts a value among elements equal to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+///
+/// PyTorch: the `side` argument.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// assert_eq!(ids(&[1, 3, 3]).searchsorted(ids(&[3]), Side::Left).into_data(), [1].into());
+/// assert_eq!(ids(&[1, 3, 3]).searchsorted(ids(&[3]), Side::Right).into_data(), [3].into());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Side {
     /// Before them: the result counts the smaller elements.
     Left,
@@ -50,7 +62,7 @@ pub enum Side {
 }
 
 /// A primitive on batches of f32 or f64 matrices, with its `[inputs] -> [outputs]`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
 pub(crate) enum Linalg {
     /// `[a] -> [lu, pivots]`
@@ -63,7 +75,7 @@ pub(crate) enum Linalg {
     Product,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Triangle {
     pub upper: bool,
     /// Whether the diagonal counts as ones.

@@ -1,9 +1,11 @@
 //! Which elements of a row an op returns.
 
+use serde::{Deserialize, Serialize};
+
 use crate::order::Order;
 
 /// Which elements of each row [`Op::Pick`](super::Op::Pick) returns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Rule {
     /// The first `k` of the stable sort, in that order or else by index.
     First { k: usize, order: Order, by_index: bool },
@@ -27,13 +29,13 @@ impl Rule {
 }
 
 /// A rank, counted from 0, and what NaNs do to it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Nth {
     pub rank: usize,
     pub nans: Nans,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Nans {
     /// NaNs are the largest elements.
     Last,
@@ -43,7 +45,7 @@ pub enum Nans {
     Skip,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Keep {
     Values,
     Indices,

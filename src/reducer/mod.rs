@@ -2,8 +2,10 @@
 //!
 //! A [`Reducer`] is plain Rust on the symbolic numbers of this module. The engine calls each of its
 //! steps once to record the arithmetic, and turns that into a GPU kernel or a CPU loop. It supplies
-//! the vector loads, the strides, and the split of long rows over the machine.
+//! the vector loads, the strides, and the split of long rows over the machine. PyTorch has no
+//! equivalent of anything here.
 
+mod example;
 pub(crate) mod program;
 pub(crate) mod stock;
 mod tape;

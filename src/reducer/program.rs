@@ -5,15 +5,21 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
+/// What WebGPU's bindings and shared memory have room for.
+pub const MOST_OUTPUTS: usize = 4;
+pub const MOST_FIELDS: usize = 16;
+
 /// How the word in a slot is read. A flag is a `Uint` of 0 or 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Real,
     Uint,
     Key,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     Neg,
     Abs,
@@ -22,7 +28,7 @@ pub enum Unary {
     Ln,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -31,7 +37,7 @@ pub enum Binary {
     Max,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Relation {
     Lower,
     LowerEqual,
@@ -39,7 +45,7 @@ pub enum Relation {
 }
 
 /// Fills the next slot from earlier ones, which it names by number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     /// One of the program's constants.
     Constant(usize),
@@ -52,7 +58,7 @@ pub enum Step {
     Select(usize, usize, usize),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Constant {
     Real(f64),
     Uint(u32),
@@ -74,7 +80,7 @@ impl Constant {
 }
 
 /// One method of a reducer. Its arguments fill the first slots, and each step the next.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Routine {
     pub arguments: usize,
     pub steps: Vec<Step>,
@@ -84,7 +90,7 @@ pub struct Routine {
 }
 
 /// What an output tensor holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Yield {
     Real,
     Uint,
@@ -93,7 +99,7 @@ pub enum Yield {
 }
 
 /// A reducer without its constants: all that a kernel depends on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Code {
     /// `() -> accumulator`
     pub start: Routine,
@@ -122,7 +128,8 @@ impl Code {
 }
 
 /// The process's one copy of some [`Code`], which is cheap to hash and compare at each launch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "Code", into = "Code")]
 pub struct Interned {
     code: &'static Code,
     /// Of the content, as compiled kernels may be cached on disk.
@@ -148,6 +155,18 @@ impl Interned {
     }
 }
 
+impl From<Code> for Interned {
+    fn from(code: Code) -> Self {
+        Self::new(code)
+    }
+}
+
+impl From<Interned> for Code {
+    fn from(interned: Interned) -> Self {
+        interned.code.clone()
+    }
+}
+
 impl Deref for Interned {
     type Target = Code;
 
@@ -170,7 +189,7 @@ impl Hash for Interned {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
     pub code: Interned,
     pub constants: Vec<Constant>,

@@ -114,7 +114,7 @@ impl Reducer for Moments {
 }
 
 /// A statistic of the elements that are not NaN.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Numbers {
     Sum,
     Mean,

@@ -3,6 +3,7 @@
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use super::Values;
+use super::example::example;
 use super::program::{Binary, Constant, Kind, Relation, Step, Unary};
 use super::tape::{Value, apply};
 
@@ -10,13 +11,7 @@ use super::tape::{Value, apply};
 /// tensor's dtype.
 ///
 /// It has `+`, `-`, `*` and `/`, with another `Real` or an `f64` on the right.
-///
-/// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn add_square(sum: Real, entry: Entry) -> Real {
-///     sum + entry.value * entry.value * 0.5
-/// }
-/// ```
+#[doc = example!("(entry.value * entry.value - 1.0).greater(0.0)", 1 of "[0.0, 1.0, 2.0]")]
 ///
 /// # Panics
 ///
@@ -28,58 +23,48 @@ pub struct Real(pub(super) Value);
 /// An index or a count of 32 bits. As an output it has the device's int dtype.
 ///
 /// It has wrapping `+`, `-` and `*`, with another `Uint` or a `u32` on the right.
-///
-/// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn count_positive(count: Uint, entry: Entry) -> Uint {
-///     entry.value.greater(0.0).select(count + 1, count)
-/// }
-/// ```
+#[doc = example!("(entry.index * 2 + 1).lower(4)", 2 of "[0.0, 1.0, 2.0]")]
 #[derive(Clone, Copy, Debug)]
 pub struct Uint(pub(super) Value);
 
 /// An element's place in the [one order](crate::Order), for any dtype. Keys can only be compared.
-///
-/// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn last_largest(best: (Key, Uint), entry: Entry) -> (Key, Uint) {
-///     entry.key.greater_equal(best.0).select((entry.key, entry.index), best)
-/// }
-/// ```
+#[doc = example!("entry.key.lower(Key::HIGHEST)", 3 of "[0.0, 1.0, 2.0]")]
 #[derive(Clone, Copy, Debug)]
 pub struct Key(pub(super) Value);
 
 /// The result of a comparison. It has `&`, `|` and `!`, and [`select`](Self::select) stands in for
 /// `if`.
-///
-/// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn all_positive(so_far: Flag, entry: Entry) -> Flag {
-///     so_far & entry.value.greater(0.0)
-/// }
-/// ```
+#[doc = example!("entry.value.greater(0.0) & !entry.index.equal(2)", 1 of "[0.0, 1.0, 2.0]")]
 #[derive(Clone, Copy, Debug)]
 pub struct Flag(pub(super) Value);
 
 /// An output that copies one element of the row, bit for bit.
 ///
 /// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn value_and_index((_, index): (Key, Uint)) -> (Chosen, Uint) {
-///     (Chosen::at(index), index)
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::{prelude::*, reducer::*};
+/// struct LastPositive;
+///
+/// impl Reducer for LastPositive {
+///     type Accumulator = Uint;
+///     type Output = Chosen;
+///
+///     fn start(&self) -> Uint { 0.into() }
+///     fn fold(&self, at: Uint, entry: Entry) -> Uint {
+///         entry.value.greater(0.0).select(entry.index, at)
+///     }
+///     fn combine(&self, a: Uint, b: Uint) -> Uint { a.max(b) }
+///     fn project(&self, at: Uint, _len: Uint) -> Chosen { Chosen::at(at) }
 /// }
+///
+/// let x = Tensor::<1>::from_floats([4.0, 2.5, -1.0], &Device::flex());
+/// assert_eq!(x.reduce_with(0, &LastPositive).into_data(), [2.5f32].into());
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Chosen(pub(super) Value);
 
 /// One element of a row, as [`fold`](super::Reducer::fold) sees it. Unused fields cost nothing.
-///
-/// ```
-/// # use burn_extra_ops::reducer::*;
-/// fn weigh_by_position(sum: Real, entry: Entry) -> Real {
-///     sum + entry.value * entry.index.real()
-/// }
-/// ```
+#[doc = example!("entry.value.equal(entry.index.real())", 2 of "[0.0, 5.0, 2.0]")]
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Entry {
@@ -100,47 +85,59 @@ fn compare(relation: Relation, kind: Kind, a: Value, b: Value) -> Flag {
 }
 
 macro_rules! ordered {
-    ($($name:ident),*) => {$(
+    ($($name:ident: $a:literal $b:literal, $lt:literal $le:literal $gt:literal $ge:literal $eq:literal;)*) => {$(
         /// A `Real` that is NaN makes every comparison false, and is passed over by `min` and `max`.
         impl $name {
             /// `self < other`
+            #[doc = example!(concat!($a, ".lower(", $b, ")"), $lt of "[0.0, 1.0, 2.0]")]
             pub fn lower(self, other: impl Into<Self>) -> Flag {
                 compare(Relation::Lower, Kind::$name, self.0, other.into().0)
             }
 
             /// `self <= other`
+            #[doc = example!(concat!($a, ".lower_equal(", $b, ")"), $le of "[0.0, 1.0, 2.0]")]
             pub fn lower_equal(self, other: impl Into<Self>) -> Flag {
                 compare(Relation::LowerEqual, Kind::$name, self.0, other.into().0)
             }
 
             /// `self > other`
+            #[doc = example!(concat!($a, ".greater(", $b, ")"), $gt of "[0.0, 1.0, 2.0]")]
             pub fn greater(self, other: impl Into<Self>) -> Flag {
                 other.into().lower(self)
             }
 
             /// `self >= other`
+            #[doc = example!(concat!($a, ".greater_equal(", $b, ")"), $ge of "[0.0, 1.0, 2.0]")]
             pub fn greater_equal(self, other: impl Into<Self>) -> Flag {
                 other.into().lower_equal(self)
             }
 
             /// `self == other`
+            #[doc = example!(concat!($a, ".equal(", $b, ")"), $eq of "[0.0, 1.0, 2.0]")]
             pub fn equal(self, other: impl Into<Self>) -> Flag {
                 compare(Relation::Equal, Kind::$name, self.0, other.into().0)
             }
 
             /// The smaller of the two.
+            #[doc = example!(concat!($a, ".min(", $b, ").equal(", $a, ")"), $le of "[0.0, 1.0, 2.0]")]
             pub fn min(self, other: impl Into<Self>) -> Self {
                 Self(binary(Binary::Min, Kind::$name, self.0, other.into().0))
             }
 
             /// The larger of the two.
+            #[doc = example!(concat!($a, ".max(", $b, ").equal(", $a, ")"), $ge of "[0.0, 1.0, 2.0]")]
             pub fn max(self, other: impl Into<Self>) -> Self {
                 Self(binary(Binary::Max, Kind::$name, self.0, other.into().0))
             }
         }
     )*};
 }
-ordered!(Real, Uint, Key);
+// For the examples: two operands, and how many elements of the row pass each comparison.
+ordered! {
+    Real: "entry.value" "1.0", 1 2 1 2 1;
+    Uint: "entry.index" "1", 1 2 1 2 1;
+    Key: "entry.key" "Key::HIGHEST", 3 3 0 0 0;
+}
 
 macro_rules! operators {
     ($name:ident as $kind:ident: $($operator:ident $method:ident $op:ident),*) => {$(
@@ -205,26 +202,31 @@ impl Real {
     }
 
     /// The magnitude.
+    #[doc = example!("entry.value.abs().equal(2.0)", 2 of "[-2.0, 1.0, 2.0]")]
     pub fn abs(self) -> Self {
         self.unary(Unary::Abs)
     }
 
     /// The square root.
+    #[doc = example!("entry.value.sqrt().equal(3.0)", 1 of "[1.0, 3.0, 9.0]")]
     pub fn sqrt(self) -> Self {
         self.unary(Unary::Sqrt)
     }
 
     /// `e` to this power. On wgpu it has the range and precision of an f32.
+    #[doc = example!("entry.value.exp().greater(2.5)", 2 of "[0.0, 1.0, 2.0]")]
     pub fn exp(self) -> Self {
         self.unary(Unary::Exp)
     }
 
     /// The natural logarithm. On wgpu it has the range and precision of an f32.
+    #[doc = example!("entry.value.ln().greater(0.5)", 1 of "[0.0, 1.0, 2.0]")]
     pub fn ln(self) -> Self {
         self.unary(Unary::Ln)
     }
 
     /// Whether this is a NaN.
+    #[doc = example!("entry.value.is_nan()", 1 of "[f32::NAN, 1.0, 2.0]")]
     pub fn is_nan(self) -> Flag {
         Flag(apply([self.0], |[a]| Step::IsNan(Kind::Real, a)))
     }
@@ -232,6 +234,7 @@ impl Real {
 
 impl Uint {
     /// The nearest `Real`.
+    #[doc = example!("(entry.index.real() / 2.0).equal(0.5)", 1 of "[0.0, 1.0, 2.0]")]
     pub fn real(self) -> Real {
         Real(apply([self.0], |[a]| Step::ToReal(a)))
     }
@@ -239,11 +242,14 @@ impl Uint {
 
 impl Key {
     /// No element's key is lower. An integer's or a bool's can be equal.
+    #[doc = example!("entry.key.greater_equal(Key::LOWEST)", 3 of "[0.0, 1.0, 2.0]")]
     pub const LOWEST: Self = Self(Value::Constant(Constant::LowestKey));
     /// No element's key is greater. An integer's can be equal.
+    #[doc = example!("entry.key.lower_equal(Key::HIGHEST)", 3 of "[f32::NAN, 1.0, 2.0]")]
     pub const HIGHEST: Self = Self(Value::Constant(Constant::HighestKey));
 
     /// Whether this is the key of a NaN.
+    #[doc = example!("entry.key.is_nan()", 1 of "[f32::NAN, 1.0, 2.0]")]
     pub fn is_nan(self) -> Flag {
         Flag(apply([self.0], |[a]| Step::IsNan(Kind::Key, a)))
     }
@@ -251,6 +257,7 @@ impl Key {
 
 impl Flag {
     /// `yes` where this is true, and otherwise `no`. Both are computed.
+    #[doc = example!("entry.value.is_nan().select(2.0.into(), entry.value).equal(2.0)", 2 of "[f32::NAN, 1.0, 2.0]")]
     pub fn select<V: Values>(self, yes: V, no: V) -> V {
         let mut pairs = yes.to_vec().into_iter().zip(no.to_vec());
         V::build(&mut || {
@@ -261,7 +268,8 @@ impl Flag {
 }
 
 impl Chosen {
-    /// The row's element at `index`, or its last if `index` lies beyond that.
+    /// The row's element at `index`, or its last if `index` lies beyond that. [`Chosen`] has an
+    /// example.
     pub fn at(index: Uint) -> Self {
         Self(index.0)
     }

@@ -3,14 +3,11 @@
 use std::fmt::Display;
 
 use burn::backend::{Dispatch, DispatchTensor};
-use burn::tensor::{AsIndex, DType, Device, Tensor, kind::Basic};
+use burn::tensor::{AsIndex, DType, Device, Int, Tensor, kind::Basic};
 
 use crate::backend::{ExtraOps, Operands, buffer_limit, missing_feature};
-use crate::op::{Op, Spec};
+use crate::op::{MAX_ROW_LEN, Op, Spec};
 use crate::order::Format;
-
-/// Positions within a row are 32-bit, with the largest values kept free as markers and for padding.
-const MAX_ROW_LEN: usize = u32::MAX as usize - (1 << 20);
 
 /// Every device has buffers of this size, so smaller calls are spared asking.
 const SAFE_BYTES: u64 = 1 << 24;
@@ -32,6 +29,10 @@ impl Call {
                 "{:?} is not built into burn-extra-ops: turn on its feature {feature}",
                 call.device
             ));
+        }
+        #[cfg(all(feature = "remote", not(target_family = "wasm")))]
+        if let Err(reason) = crate::backend::remote::greet(call.device.as_dispatch()) {
+            call.refuse(reason);
         }
         call
     }
@@ -143,4 +144,21 @@ impl Outputs {
     pub fn take_any(&mut self) -> DispatchTensor {
         self.0.next().expect("an output for each spec")
     }
+}
+
+/// Counts of 32 bits or more in `dtype`, which can hold them.
+pub(super) fn cast_counts(counts: Tensor<1, Int>, dtype: DType) -> Tensor<1, Int> {
+    // Burn's remote server cannot cast between ints, and an f32 holds 16 bits of one exactly.
+    #[cfg(feature = "remote")]
+    if counts.dtype() != dtype
+        && crate::backend::remote::as_remote(counts.device().as_dispatch()).is_some()
+    {
+        use burn::tensor::{FloatDType, IntDType};
+        let cast = |part: Tensor<1, Int>| part.cast(FloatDType::F32).cast(IntDType::from(dtype));
+        return match dtype.size() {
+            ..4 => cast(counts),
+            _ => cast(counts.clone() / 65536) * 65536 + cast(counts % 65536),
+        };
+    }
+    counts.cast(dtype)
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Bool, DType, Int, Tensor, Transaction, kind::Basic};
 
-use super::call::{Call, Outputs};
+use super::call::{Call, Outputs, cast_counts};
 use crate::error::Error;
 use crate::op::{NO_FAULT, Op, STATUS_DTYPE, Spec};
 
@@ -10,6 +10,19 @@ use crate::op::{NO_FAULT, Op, STATUS_DTYPE, Spec};
 ///
 /// Finish it in one of three ways: [`wait`](Self::wait) blocks, [`wait_async`](Self::wait_async)
 /// does not, and [`into_padded`](Self::into_padded) reads nothing back.
+///
+/// PyTorch has no equivalent: such ops always wait.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// // Both are queued before the host waits for either.
+/// let (a, b) = (ids(&[7, 3, 7]).unique_deferred(), ids(&[1, 1]).bincount_deferred(2));
+/// assert_eq!(a.wait()?.into_data(), [3, 7].into());
+/// assert_eq!(b.wait()?.into_data(), [0, 2].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[must_use = "a deferred result reports a fault only when it is finished"]
 pub struct Deferred<T> {
     pub(super) padded: T,
@@ -27,6 +40,17 @@ pub(super) struct Fault {
 }
 
 /// A result at its worst-case size, with what the host would have read left on the device.
+///
+/// PyTorch pads in this way only in `torch.nonzero_static`.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let x = Tensor::<1, Int>::from_ints([7, 3, 7], &Device::flex());
+/// let Padded { value, lens, faulty } = x.unique_deferred().into_padded();
+/// assert_eq!((value.into_data(), lens.into_data()), ([3, 7, 0].into(), [2].into()));
+/// assert_eq!(faulty.into_data(), [false].into());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Padded<T> {
     /// The result. Each part whose size depends on the data is followed by zeros.
@@ -107,7 +131,10 @@ impl<T> Deferred<T> {
         let (lens, fault) = match parts {
             0 => (Tensor::empty([0], &device), self.status),
             _ => (
-                self.status.clone().slice(0..parts).cast(device.settings().int_dtype),
+                cast_counts(
+                    self.status.clone().slice(0..parts),
+                    device.settings().int_dtype.into(),
+                ),
                 self.status.slice(parts..),
             ),
         };

@@ -33,6 +33,18 @@ pub trait PivotOps<const D: usize>: Sized {
     }
 
     /// [`pivots_to_permutation`](Self::pivots_to_permutation) without the wait: see [`Deferred`].
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let pivots = Tensor::<1, Int>::from_ints([4], &Device::flex());
+    /// let padded = pivots.pivots_to_permutation_deferred(3).into_padded();
+    /// assert_eq!(padded.faulty.into_data(), [true].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As [`pivots_to_permutation`](Self::pivots_to_permutation).
     fn pivots_to_permutation_deferred(self, rows: usize) -> Deferred<Tensor<D, Int>>;
 }
 
@@ -85,6 +97,21 @@ pub trait LuOps<const D: usize>: Sized {
     }
 
     /// [`lu_unpack`](Self::lu_unpack) without the wait: see [`Deferred`].
+    ///
+    /// PyTorch: `torch.lu_unpack` on CUDA, when finished with `into_unchecked`.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let device = Device::flex();
+    /// let (lu, pivots) = Tensor::<2>::from_floats([[2.0, 2.5], [4.0, 3.0]], &device).lu_factor::<1>();
+    /// let (_, _, u) = lu.lu_unpack_deferred(pivots).into_unchecked();
+    /// assert_eq!(u.into_data(), [[4.0f32, 3.0], [0.0, 1.0]].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As [`lu_unpack`](Self::lu_unpack).
     fn lu_unpack_deferred<const D1: usize>(
         self,
         pivots: Tensor<D1, Int>,

@@ -7,6 +7,17 @@ use super::pick::{Pick, last_index};
 use crate::op::{Nans, Nth, Op, Rule, Spec};
 
 /// What [`quantile`](super::FloatSelectOps::quantile) returns when it falls between two elements.
+///
+/// PyTorch: the `interpolation` argument.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let x = Tensor::<1>::from_floats([0.0, 8.0], &Device::flex());
+/// let quarter = |rule| x.clone().quantile(&[0.25], 0, rule).into_scalar::<f32>();
+/// assert_eq!(quarter(Interpolation::Linear), 2.0);
+/// assert_eq!(quarter(Interpolation::Midpoint), 4.0);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Interpolation {
     /// The point that divides them as the quantile does.

@@ -4,13 +4,9 @@ use burn::tensor::{AsIndex, Int, Tensor, kind::Basic};
 
 use super::call::{Call, Outputs};
 use crate::op::{Op, Reduction, Spec};
-use crate::reducer::program::{Program, Yield};
+use crate::reducer::program::{MOST_FIELDS, MOST_OUTPUTS, Program, Yield};
 use crate::reducer::stock::Numbers;
 use crate::reducer::{self, Reducer};
-
-/// What WebGPU's bindings and shared memory have room for.
-const MOST_OUTPUTS: usize = 4;
-const MOST_FIELDS: usize = 16;
 
 /// Values and their indices.
 type Indexed<const D: usize, K> = (Tensor<D, K>, Tensor<D, Int>);

@@ -60,6 +60,22 @@ pub trait SolveOps<const D: usize>: Sized {
     }
 
     /// [`lu_solve`](Self::lu_solve) without the wait: see [`Deferred`].
+    ///
+    /// PyTorch: `torch.linalg.lu_solve` on CUDA, when finished with `into_unchecked`.
+    ///
+    /// ```
+    /// # use burn::prelude::*;
+    /// # use burn_extra_ops::prelude::*;
+    /// let device = Device::flex();
+    /// let (lu, pivots) = Tensor::<2>::from_floats([[2.0, 2.5], [4.0, 3.0]], &device).lu_factor::<1>();
+    /// let b = Tensor::from_floats([[7.0], [10.0]], &device);
+    /// let x = lu.lu_solve_deferred(pivots, b).into_unchecked();
+    /// assert_eq!(x.into_data(), [[1.0f32], [2.0]].into());
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As [`lu_solve`](Self::lu_solve).
     fn lu_solve_deferred<const D1: usize>(self, pivots: Tensor<D1, Int>, b: Self)
     -> Deferred<Self>;
 }

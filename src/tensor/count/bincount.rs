@@ -4,7 +4,7 @@ use burn::tensor::{DType, Int, Tensor};
 
 use crate::error::Error;
 use crate::op::{Count, Op, Spec};
-use crate::tensor::call::Call;
+use crate::tensor::call::{Call, cast_counts};
 use crate::tensor::deferred::{Deferred, Fault};
 
 /// Counts of the ids in an Int tensor of any rank, read flattened.
@@ -67,7 +67,7 @@ impl<const D: usize> BincountOps for Tensor<D, Int> {
             error: Box::new(move |id| Error::IdOutsideBins { id, position, bins }),
         };
         Deferred {
-            padded: if counted == dtype { counts } else { counts.cast(dtype) },
+            padded: cast_counts(counts, dtype),
             status: outputs.take(),
             trim: |counts, _| counts,
             blame: Box::new(blame),

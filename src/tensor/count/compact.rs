@@ -8,6 +8,18 @@ use crate::op::IdOrder;
 use crate::tensor::deferred::Deferred;
 
 /// Edges renumbered from 0, and the table that maps the new numbers back.
+///
+/// DGL returns these as a tuple.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let out = unique_compact(ids(&[90, 40]), ids(&[7, 7]), ids(&[7]), IdOrder::FirstSeen)?;
+/// let Compacted { unique, src, .. } = out;
+/// assert_eq!(unique.select(0, src).into_data(), [90, 40].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Compacted {
     /// `unique_dst` as given, then each other id of `src` once.
@@ -19,6 +31,18 @@ pub struct Compacted {
 }
 
 /// An [`IdOrder`], and the node counts where the caller knows them.
+///
+/// PyTorch and DGL have no equivalent.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let options: CompactOptions = IdOrder::Ascending.with_node_count(10);
+/// let out = unique_compact(ids(&[9, 4]), ids(&[7]), ids(&[7]), options)?;
+/// assert_eq!(out.unique.into_data(), [7, 4, 9].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CompactOptions {
     pub(super) order: IdOrder,

@@ -9,6 +9,18 @@ use crate::tensor::call::Call;
 use crate::tensor::deferred::Deferred;
 
 /// A block whose sources are renumbered from 0, and the table that maps the new numbers back.
+///
+/// DGL: the unique nodes and a `CSCFormatBase`.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let CompactedCsc { unique, indices, .. } =
+///     unique_compact_csc(ids(&[0, 2]), ids(&[90, 40]), ids(&[7]), IdOrder::Ascending)?;
+/// assert_eq!(unique.select(0, indices).into_data(), [90, 40].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CompactedCsc {
     /// The seeds as given, then each other id of `indices` once.
@@ -20,6 +32,18 @@ pub struct CompactedCsc {
 }
 
 /// The sampled edges of one edge type. Node types are numbered from 0.
+///
+/// DGL: a `CSCFormatBase` under the name of its edge type.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let block = CscBlock { indptr: ids(&[0, 2]), indices: ids(&[9, 4]), src_type: 1, dst_type: 0 };
+/// let out = unique_compact_csc_batched(vec![block], vec![ids(&[7]), ids(&[4])], IdOrder::FirstSeen)?;
+/// assert_eq!(out.blocks[0].indices.to_data(), [1, 0].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CscBlock {
     /// The edges into seed `i` of `dst_type` are `indptr[i]..indptr[i + 1]`.
@@ -33,6 +57,18 @@ pub struct CscBlock {
 }
 
 /// Blocks whose sources are renumbered from 0 within each node type.
+///
+/// DGL: a dict of unique nodes and a dict of `CSCFormatBase`.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let block = CscBlock { indptr: ids(&[0, 2]), indices: ids(&[9, 4]), src_type: 1, dst_type: 0 };
+/// let out = unique_compact_csc_batched(vec![block], vec![ids(&[7]), ids(&[4])], IdOrder::FirstSeen)?;
+/// assert_eq!((out.unique[0].to_data(), out.unique[1].to_data()), ([7].into(), [4, 9].into()));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CompactedBlocks {
     /// For each node type, its seeds as given, then each of its other sources once.

@@ -9,6 +9,18 @@ use crate::tensor::call::Call;
 use crate::tensor::deferred::Deferred;
 
 /// How many ids of each argument belong to one entry.
+///
+/// DGL takes a dict of separate tensors instead.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let lens = [1, 2].map(|src| EntryLens { src, dst: 0, unique_dst: 1 });
+/// let out = unique_compact_joined(ids(&[5, 5, 6]), ids(&[]), ids(&[5, 1]), &lens, IdOrder::FirstSeen)?;
+/// assert_eq!(out.ids.src.into_data(), [0, 1, 2].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EntryLens {
     /// Its ids in `src`.
@@ -20,6 +32,19 @@ pub struct EntryLens {
 }
 
 /// The results of all entries, one after another.
+///
+/// DGL returns dicts of separate tensors instead.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let ids = |ids: &[i32]| Tensor::<1, Int>::from_ints(ids, &Device::flex());
+/// let lens = [1, 2].map(|src| EntryLens { src, dst: 0, unique_dst: 1 });
+/// let out = unique_compact_joined(ids(&[5, 5, 6]), ids(&[]), ids(&[5, 1]), &lens, IdOrder::FirstSeen)?;
+/// let uniques = out.ids.unique.split_with_sizes(out.unique_lens, 0);
+/// assert_eq!(uniques[1].to_data(), [1, 5, 6].into());
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CompactedJoined {
     /// The new numbers of each entry count from the start of its own part of `unique`.

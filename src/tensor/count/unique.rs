@@ -7,6 +7,16 @@ use crate::tensor::call::{Call, Outputs};
 use crate::tensor::deferred::{Deferred, Trim};
 
 /// Groups of equal elements. Indices count through the flattened input.
+///
+/// PyTorch: the tuple from `torch.unique`, which has no `first_index`.
+///
+/// ```
+/// # use burn::prelude::*;
+/// # use burn_extra_ops::prelude::*;
+/// let x = Tensor::<1, Int>::from_ints([7, 3, 7], &Device::flex());
+/// let Unique { values, inverse, .. } = x.clone().unique_all();
+/// assert_eq!(values.select(0, inverse).into_data(), x.into_data());
+/// ```
 #[derive(Clone, Debug)]
 pub struct Unique<const D: usize, K: Basic> {
     /// The first element of each group.
