@@ -36,7 +36,7 @@ pub fn open(backend: &str) -> Result<Device> {
     device.with_context(|| format!("no {backend} device"))
 }
 
-#[cfg(any(feature = "cuda", feature = "rocm"))]
+#[cfg_attr(not(any(feature = "cuda", feature = "rocm")), allow(dead_code))]
 fn first(kind: burn::tensor::DeviceType) -> Result<Device> {
     Device::enumerate(kind).into_vec().into_iter().next().context("no driver or no card")
 }
