@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use burn::backend::Flex;
+use burn::tensor::Bytes;
 use burn_flex::{FlexTensor, Layout};
 
 use super::{ExtraOps, Operands};
@@ -27,8 +28,12 @@ impl ExtraOps for Flex {
             }
             _ => cpu::run(&op, &outputs, &tensors.iter().map(input).collect::<Vec<_>>()),
         };
-        let tensor = |(bytes, spec): (_, Spec)| {
-            FlexTensor::new(bytes, Layout::contiguous(spec.shape), spec.dtype)
+        let tensor = |(bytes, Spec { mut shape, dtype }): (Bytes, Spec)| {
+            // A list that is only going to be trimmed comes without its padding.
+            if shape.rank() == 1 {
+                shape[0] = bytes.len() / dtype.size();
+            }
+            FlexTensor::new(bytes, Layout::contiguous(shape), dtype)
         };
         Operands::new(results.into_iter().zip(outputs).map(tensor).collect())
     }

@@ -1,13 +1,15 @@
-//! The rank-1 update, a row at a time.
+//! The rank-1 update, in one pass.
 
 use std::num::Wrapping;
-use std::ops::{Add, Mul};
 
-use burn::tensor::{Bytes, DType};
-use half::{bf16, f16};
+use burn::tensor::Bytes;
 
 use super::Input;
-use super::parallel::fill_rows;
+use super::buffer::filled;
+use super::number::{Number, with_float};
+use super::parallel::{fill_rows, pieces};
+use super::simd::vectorised;
+use super::strided::{Runs, part};
 use super::view::Rows;
 use super::word::{Word, with_word};
 use crate::op::Factor;
@@ -20,62 +22,77 @@ pub(crate) enum Updated<'a> {
 }
 
 type Operands<'a> = (Updated<'a>, [Input<'a>; 2]);
+/// With no beta, `m` is not read.
+type Factors = (Option<Factor>, Factor);
 
 pub(crate) fn addr(inputs: Operands, beta: Factor, alpha: Factor) -> Bytes {
-    let factors = ((!beta.is_zero()).then_some(beta), alpha);
-    let single = |factor: Factor| factor.float() as f32;
-    match inputs.1[0].dtype {
-        DType::F64 => update(inputs, factors, Factor::float, |x: f64| x, |x| x),
-        DType::F32 | DType::Flex32 => update(inputs, factors, single, |x: f32| x, |x| x),
-        DType::F16 => update(inputs, factors, single, f16::to_f32, f16::from_f32),
-        DType::BF16 => update(inputs, factors, single, bf16::to_f32, bf16::from_f32),
-        dtype => with_word!(dtype, integers(inputs, factors)),
+    let (dtype, factors) = (inputs.1[0].dtype, ((!beta.is_zero()).then_some(beta), alpha));
+    if dtype.is_bool() {
+        return with_word!(dtype, bools(inputs, factors));
     }
+    with_float!(dtype, numbers(inputs, factors), with_word!(dtype, numbers(inputs, factors)))
 }
 
-fn integers<W: Word>(inputs: Operands, factors: (Option<Factor>, Factor)) -> Bytes {
-    // Capping at 1 turns sums and products into or and and.
-    let cap = if inputs.1[0].dtype.is_bool() { 1 } else { u64::MAX };
-    let load = |x: W| Wrapping(x.widen().min(cap));
-    update(inputs, factors, |factor| Wrapping(factor.int()), load, |x| W::wrap(x.0.min(cap)))
+fn numbers<T: Number>(inputs: Operands, factors: Factors) -> Bytes {
+    update(inputs, factors, T::wide, T::narrow)
 }
 
-/// Elements are stored as `T` and computed as `A`. With no `beta`, `m` is not read.
-fn update<T: bytemuck::Pod + Send + Sync, A: Copy + Add<Output = A> + Mul<Output = A> + Sync>(
+/// Capping at 1 turns sums and products into or and and.
+fn bools<W: Word + Number<Wide = Wrapping<W>>>(inputs: Operands, factors: Factors) -> Bytes {
+    update(inputs, factors, |x: W| Wrapping(x.min(W::wrap(1))), |x| x.0.min(W::wrap(1)))
+}
+
+fn update<T: Number>(
     (m, [u, v]): Operands,
-    (beta, alpha): (Option<Factor>, Factor),
-    factor: impl Fn(Factor) -> A,
-    load: impl Fn(T) -> A + Sync,
-    store: impl Fn(A) -> T + Sync,
+    (beta, alpha): Factors,
+    load: impl Fn(T) -> T::Wide + Sync,
+    store: impl Fn(T::Wide) -> T + Sync,
 ) -> Bytes {
-    let (beta, alpha, u) = (beta.map(&factor), factor(alpha), Rows::<T>::innermost(u).get(0));
-    let v: Vec<A> = Rows::<T>::innermost(v).get(0).iter().map(|&x| load(x)).collect();
-    let (source, mut result) = match m {
-        Updated::Owned(bytes) => (None, bytes),
-        Updated::Borrowed(m) => {
-            let zeros = bytemuck::zeroed_vec::<T>(u.len() * v.len());
-            (Some(Rows::<T>::innermost(m)), Bytes::from_elems(zeros))
-        }
-    };
-    // An empty allocation need not be aligned.
-    if result.is_empty() {
-        return result;
-    }
-    fill_rows(bytemuck::cast_slice_mut(&mut result), v.len(), v.len(), |first, rows: &mut [T]| {
-        for (row, output) in (first..).zip(rows.chunks_exact_mut(v.len())) {
-            let scale = alpha * load(u[row]);
-            let outer = output.iter_mut().zip(&v).map(|(output, &v)| (output, scale * v));
-            let sum = |beta: A, m: T, outer: A| store(beta * load(m) + outer);
-            match (beta, &source) {
-                (None, _) => outer.for_each(|(output, outer)| *output = store(outer)),
-                (Some(beta), None) => outer.for_each(|(m, outer)| *m = sum(beta, *m, outer)),
-                (Some(beta), Some(m)) => {
-                    for ((output, outer), &m) in outer.zip(&*m.get(row)) {
-                        *output = sum(beta, m, outer);
+    let (beta, alpha) = (beta.map(T::factor), T::factor(alpha));
+    let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).get(0));
+    let fill = |source: Option<&(Rows<T>, Runs)>, first: usize, block: &mut [T]| {
+        let rows = first / v.len()..u.len();
+        let mut source = source.map(|(m, runs)| (m, runs.starts(m, rows), Vec::new()));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (row, column, output) in pieces(first, block, v.len()) {
+                    let (scale, columns) = (alpha * load(u[row]), column..column + output.len());
+                    let pairs = output.iter_mut().zip(&v[columns.clone()]);
+                    match (beta, &mut source) {
+                        (None, _) => {
+                            for (output, &v) in pairs {
+                                *output = store(scale * load(v));
+                            }
+                        }
+                        (Some(beta), None) => {
+                            for (m, &v) in pairs {
+                                *m = store(beta * load(*m) + scale * load(v));
+                            }
+                        }
+                        (Some(beta), Some((m, starts, copy))) => {
+                            let start = starts.next().expect("a start for each row");
+                            for ((output, &v), &m) in pairs.zip(part(m, start, columns, copy)) {
+                                *output = store(beta * load(m) + scale * load(v));
+                            }
+                        }
                     }
                 }
-            }
+            },
+        );
+    };
+    match m {
+        // An empty allocation need not be aligned.
+        Updated::Owned(bytes) if bytes.is_empty() => bytes,
+        Updated::Owned(mut bytes) => {
+            let m = bytemuck::cast_slice_mut(&mut bytes);
+            fill_rows(m, 1, 1, |first, block| fill(None, first, block));
+            bytes
         }
-    });
-    result
+        Updated::Borrowed(m) => {
+            let source = (Rows::innermost(m), Runs::of(m, 1));
+            let fill = |first, block: &mut [T]| fill(Some(&source), first, block);
+            Bytes::from_elems(filled(u.len() * v.len(), 1, 1, fill))
+        }
+    }
 }

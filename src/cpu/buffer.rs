@@ -1,12 +1,75 @@
 //! Memory for outputs and scratch.
 
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU32;
+
 use bytemuck::Zeroable;
 
+use super::parallel::{fill_blocks, fill_rows};
+
+/// From this size on, allocators map new pages, which are zero without being written.
+const FRESH_BYTES: usize = 32 << 20;
+/// Below this size, one thread clears a buffer before others would have woken.
+const SHARED_BYTES: usize = 1 << 20;
+
 /// A new buffer of zeros.
-pub(super) fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
+    if (SHARED_BYTES..FRESH_BYTES).contains(&len.saturating_mul(size_of::<T>())) {
+        return filled(len, 1, 1, |_, _| {});
+    }
     let mut buffer = bytemuck::zeroed_vec(len);
     prefer_huge_pages(&mut buffer);
     buffer
+}
+
+/// [`fill_rows`] on a new buffer of zeros. Reused memory is cleared a block at a time, by the thread
+/// that fills it next.
+pub(super) fn filled<T: Zeroable + Send>(
+    len: usize,
+    row_len: usize,
+    cost: usize,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> Vec<T> {
+    if len.saturating_mul(size_of::<T>()) >= FRESH_BYTES {
+        let mut buffer = zeroed(len);
+        fill_rows(&mut buffer, row_len, cost, fill);
+        return buffer;
+    }
+    let mut buffer = Vec::with_capacity(len);
+    let spare = &mut buffer.spare_capacity_mut()[..len];
+    prefer_huge_pages(spare);
+    fill_blocks(spare, row_len, cost, &|first, block| fill(first, cleared(block)));
+    // SAFETY: The blocks cover the first `len` elements, and each has been cleared.
+    unsafe { buffer.set_len(len) };
+    buffer
+}
+
+fn cleared<T: Zeroable>(block: &mut [MaybeUninit<T>]) -> &mut [T] {
+    // SAFETY: The write covers exactly `block`, and zeros are a valid `T`.
+    unsafe {
+        block.as_mut_ptr().write_bytes(0, block.len());
+        block.assume_init_mut()
+    }
+}
+
+/// Lets all threads write anywhere in `words`.
+pub(super) fn atomic(words: &mut [u32]) -> &[AtomicU32] {
+    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
+    // SAFETY: The two types have one layout, and the borrow excludes any other access.
+    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
+}
+
+/// Starts to fetch `elements[at]` into the cache. Any `at` is harmless.
+#[inline(always)]
+pub(super) fn prefetch<T>(elements: &[T], at: usize) {
+    let address = elements.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: Every x86-64 has SSE, and a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// The first write to each small page is a fault, and those can cost more than the op itself.

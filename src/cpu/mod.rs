@@ -6,6 +6,7 @@ mod count;
 mod keys;
 mod lerp;
 mod lu;
+mod number;
 mod parallel;
 mod pick;
 mod rank;
@@ -14,6 +15,7 @@ mod scan;
 mod search;
 pub(crate) mod simd;
 mod solve;
+mod strided;
 mod top_p;
 mod view;
 mod word;
@@ -21,7 +23,6 @@ mod word;
 use burn::tensor::{Bytes, DType};
 
 use crate::op::{NO_FAULT, Op, Rule, Spec};
-use crate::reducer::stock::Extreme;
 pub(crate) use addr::{Updated, addr};
 use word::with_word;
 
@@ -39,12 +40,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     let first = inputs[0];
     match *op {
         Op::Pick { dim, rule: Rule::First { k: 1, order, .. }, keep } if inputs.len() == 1 => {
-            reduce::reduce(
-                first,
-                dim,
-                &Extreme(order).program(keep.values(), keep.indices()),
-                specs,
-            )
+            reduce::first(first, dim, order, keep, specs)
         }
         Op::Pick { dim, rule, keep } => {
             with_word!(first.dtype, pick::pick(inputs, dim, rule, keep, specs))
@@ -62,9 +58,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::Permutation => lu::permutation(first, &specs[0]).into(),
         Op::LuUnpack => with_word!(first.dtype, lu::lu_unpack(first, inputs[1])).into(),
         Op::Linalg(op) => solve::run(op, specs, inputs),
-        Op::Reduce { dim, ref reduction } => {
-            reduce::reduce(first, dim, &reduction.program(), specs)
-        }
+        Op::Reduce { dim, ref reduction } => reduce::reduce(first, dim, reduction, specs),
         Op::Scan { dim, scan } => vec![scan::scan(first, dim, scan)],
         Op::Search(side) => {
             vec![with_word!(first.dtype, search::search(first, inputs[1], side, &specs[0]))]

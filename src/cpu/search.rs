@@ -1,62 +1,237 @@
-//! Binary search without branches, on several values at once to overlap their cache misses.
+//! Search without branches, on several values at once to overlap their cache misses. Few values
+//! bisect the row where it lies, and many descend a tree of its keys.
 
 use burn::tensor::Bytes;
+use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::Input;
-use super::parallel::fill_rows;
+use super::buffer::{filled, prefetch, zeroed};
+use super::parallel::{fill_rows, pieces, threads_for};
+use super::simd::{level, vectorised};
+use super::strided::part;
 use super::view::Rows;
 use super::word::{Word, for_class, index_bytes, key};
 use crate::op::{Side, Spec};
 use crate::order::Format;
 
+/// Values that are bisected together.
 const TOGETHER: usize = 16;
+/// Values that descend a level together.
+const DESCENDING: usize = 64;
+/// The keys of a node, which are compared at once.
+const NODE: usize = 16;
+/// A tree pays for itself if the row has at most this many elements for each value.
+const ELEMENTS_PER_VALUE: usize = 16;
+/// Levels with more keys than this are not in the nearest caches.
+const CACHED_KEYS: usize = 1 << 15;
+/// One value costs about as much as moving this many elements.
+const VALUE_COST: usize = 4;
 
 pub(super) fn search<W: Word>(sorted: Input, values: Input, side: Side, spec: &Spec) -> Bytes {
     let (format, rows) = (Format::of(sorted.dtype), Rows::<W>::innermost(sorted));
-    let (sorted, values) = (rows.dense(), Rows::<W>::innermost(values).dense());
-    let mut places = vec![0; values.len()];
-    if !sorted.is_empty() {
-        let per_row = values.len() / rows.count;
-        fill_rows(&mut places, 1, rows.len.ilog2() as usize + 1, |mut at, mut places| {
-            while !places.is_empty() {
-                let (row, left) = (at / per_row, per_row - at % per_row);
-                let (some, rest) = places.split_at_mut(left.min(places.len()));
-                let (row, values) = (&sorted[row * rows.len..][..rows.len], &values[at..]);
-                for (places, values) in some.chunks_mut(TOGETHER).zip(values.chunks(TOGETHER)) {
-                    for_class::<W>(
-                        format,
-                        #[inline(always)]
-                        |format| match side {
-                            Side::Left => find(row, values, places, format, |a, b| a < b),
-                            Side::Right => find(row, values, places, format, |a, b| a <= b),
-                        },
-                    );
-                }
-                (at, places) = (at + some.len(), rest);
-            }
-        });
-    }
+    let values = Rows::<W>::innermost(values).dense();
+    let job =
+        Job { per_row: values.len() / rows.count.max(1), rows, values: &values, format, side };
+    let places = if job.rows.len == 0 || job.per_row == 0 {
+        zeroed(values.len())
+    } else if job.per_row < DESCENDING.max(job.rows.len / ELEMENTS_PER_VALUE) {
+        job.bisect()
+    } else if size_of::<W>() == 8 {
+        job.descend::<i64>()
+    } else {
+        job.descend::<i32>()
+    };
     index_bytes(places, spec.dtype)
 }
 
-/// Raises each of `places` from 0 to the number of elements whose key is `before` its value's.
-#[inline(always)]
-fn find<W: Word>(
-    row: &[W],
-    values: &[W],
-    places: &mut [u32],
+struct Job<'a, W> {
+    rows: Rows<'a, W>,
+    values: &'a [W],
+    per_row: usize,
     format: Format,
-    before: impl Fn(u64, u64) -> bool,
-) {
-    let mut targets = [0; TOGETHER];
-    targets.iter_mut().zip(values).for_each(|(target, &value)| *target = key(value, format));
-    let mut len = row.len() as u32;
-    while len > 0 {
-        let half = len.div_ceil(2);
-        for (place, &target) in places.iter_mut().zip(&targets) {
-            let passed = before(key(row[(*place + half - 1) as usize], format), target);
-            *place += std::hint::select_unpredictable(passed, half, 0);
+    side: Side,
+}
+
+impl<W: Word> Job<'_, W> {
+    fn bisect(&self) -> Vec<u32> {
+        let cost = VALUE_COST * (self.rows.len.ilog2() as usize + 1);
+        filled(self.values.len(), 1, cost, |first, block| {
+            for (row, column, places) in pieces(first, block, self.per_row) {
+                let values = &self.values[row * self.per_row + column..][..places.len()];
+                let (start, stride) = (self.rows.start(row), self.rows.stride());
+                let element = |at: u32| self.rows.stored(start + at as isize * stride, 1)[0];
+                for (places, values) in places.chunks_mut(TOGETHER).zip(values.chunks(TOGETHER)) {
+                    for_class::<W>(
+                        self.format,
+                        #[inline(always)]
+                        |format| self.find(element, values, places, format),
+                    );
+                }
+            }
+        })
+    }
+
+    /// Raises each of `places` from 0 to the number of elements that come before its value.
+    #[inline(always)]
+    fn find(&self, element: impl Fn(u32) -> W, values: &[W], places: &mut [u32], format: Format) {
+        let mut targets = [0; TOGETHER];
+        targets.iter_mut().zip(values).for_each(|(target, &value)| *target = key(value, format));
+        let mut len = self.rows.len as u32;
+        while len > 0 {
+            let half = len.div_ceil(2);
+            for (place, &target) in places.iter_mut().zip(&targets) {
+                let key = key(element(*place + half - 1), format);
+                let passed = if self.side == Side::Left { key < target } else { key <= target };
+                *place += std::hint::select_unpredictable(passed, half, 0);
+            }
+            len -= half;
         }
-        len -= half;
+    }
+
+    fn descend<K: Key>(&self) -> Vec<u32> {
+        let (len, per_row) = (self.values.len(), self.per_row);
+        let fill = |tree: &Tree<K>, first: usize, places: &mut [u32]| {
+            let mut targets = [K::MAX; DESCENDING];
+            for (places, values) in
+                places.chunks_mut(DESCENDING).zip(self.values[first..].chunks(DESCENDING))
+            {
+                load(values, &mut targets, self.format);
+                tree.count(&targets, places, self.side);
+            }
+        };
+        // One thread for each row keeps its tree in that thread's cache.
+        if self.rows.count >= 2 * threads_for(len * VALUE_COST) {
+            return filled(len, per_row, per_row * VALUE_COST, |first, block| {
+                for (row, places) in (first..).zip(block.chunks_mut(per_row)) {
+                    fill(&Tree::new(&self.rows, row, self.format), row * per_row, places);
+                }
+            });
+        }
+        let tree = |row| Tree::new(&self.rows, row, self.format);
+        let trees: Vec<_> = (0..self.rows.count).map(tree).collect();
+        filled(len, 1, VALUE_COST, |first, block| {
+            for (row, column, places) in pieces(first, block, per_row) {
+                fill(&trees[row], row * per_row + column, places);
+            }
+        })
+    }
+}
+
+/// A signed key, as not all vector units compare unsigned ones.
+trait Key: SimdIntElement + bytemuck::Pod + Send + Sync {
+    const MAX: Self;
+
+    fn of(key: u64) -> Self;
+    /// How many keys of `node` are below `self`.
+    fn rank<S: Simd>(self, simd: S, node: &[Self; NODE]) -> u32;
+}
+
+impl Key for i32 {
+    const MAX: Self = Self::MAX;
+
+    #[inline(always)]
+    fn of(key: u64) -> Self {
+        key as Self ^ Self::MIN
+    }
+
+    #[inline(always)]
+    fn rank<S: Simd>(self, simd: S, node: &[Self; NODE]) -> u32 {
+        fearless_simd::i32x16::from_slice(simd, node).simd_lt(self).to_bitmask().count_ones()
+    }
+}
+
+impl Key for i64 {
+    const MAX: Self = Self::MAX;
+
+    #[inline(always)]
+    fn of(key: u64) -> Self {
+        key as Self ^ Self::MIN
+    }
+
+    #[inline(always)]
+    fn rank<S: Simd>(self, simd: S, node: &[Self; NODE]) -> u32 {
+        let low = fearless_simd::i64x8::from_slice(simd, &node[..8]).simd_lt(self);
+        let high = fearless_simd::i64x8::from_slice(simd, &node[8..]).simd_lt(self);
+        low.to_bitmask().count_ones() + high.to_bitmask().count_ones()
+    }
+}
+
+fn load<W: Word, K: Key>(elements: &[W], keys: &mut [K], format: Format) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for_class::<W>(
+                format,
+                #[inline(always)]
+                |format| {
+                    for (output, &element) in keys.iter_mut().zip(elements) {
+                        *output = K::of(key(element, format));
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// The first level is the row's keys. Each further one has the last key of every node of the level
+/// before it but the last node, so a descent stays in bounds even if the row is not sorted.
+struct Tree<K> {
+    keys: Vec<K>,
+    /// Where each level begins in `keys`. Nodes begin on cache lines.
+    levels: Vec<usize>,
+    len: usize,
+}
+
+impl<K: Key> Tree<K> {
+    fn new<W: Word>(rows: &Rows<W>, row: usize, format: Format) -> Self {
+        let above = |&len: &usize| (len > NODE).then(|| len.div_ceil(NODE) - 1);
+        let lens = || std::iter::successors(Some(rows.len), above);
+        let mut keys = zeroed::<K>(lens().map(|len| len + NODE).sum::<usize>() + NODE);
+        let (mut levels, mut at) = (Vec::new(), keys.as_ptr().align_offset(64).min(NODE));
+        for len in lens() {
+            let (earlier, level) = keys.split_at_mut(at);
+            let (level, padding) = level[..len.next_multiple_of(NODE)].split_at_mut(len);
+            padding.fill(K::MAX);
+            match levels.last() {
+                None => fill_rows(level, 1, 1, |first, keys| {
+                    let (columns, mut copy) = (first..first + keys.len(), Vec::new());
+                    load(part(rows, rows.start(row), columns, &mut copy), keys, format);
+                }),
+                Some(&below) => fill_rows(level, 1, NODE, |first, keys| {
+                    let nodes = earlier[below + first * NODE..].chunks_exact(NODE);
+                    keys.iter_mut().zip(nodes).for_each(|(key, node)| *key = node[NODE - 1]);
+                }),
+            }
+            levels.push(at);
+            at += len.next_multiple_of(NODE);
+        }
+        Self { keys, levels, len: rows.len }
+    }
+
+    /// Raises each of `places` from 0 to the number of keys that come before its target.
+    fn count(&self, targets: &[K; DESCENDING], places: &mut [u32], side: Side) {
+        dispatch!(level(), simd => {
+            // The keys up to a target are those below the next one, if there is a next one.
+            let mut raised = *targets;
+            if side == Side::Right {
+                raised.iter_mut().for_each(|target| *target += K::from(*target != K::MAX));
+            }
+            for (height, &start) in self.levels.iter().enumerate().rev() {
+                let nodes = self.keys[start..].as_chunks::<NODE>().0;
+                let far = height > 0 && self.len >> ((height as u32 - 1) * NODE.ilog2()) > CACHED_KEYS;
+                let below = &self.keys[self.levels[height.saturating_sub(1)]..];
+                for (place, target) in places.iter_mut().zip(&raised) {
+                    *place = *place * NODE as u32 + target.rank(simd, &nodes[*place as usize]);
+                    if far {
+                        prefetch(below, *place as usize * NODE);
+                    }
+                }
+            }
+            if side == Side::Right {
+                for (place, &target) in places.iter_mut().zip(targets) {
+                    *place = if target == K::MAX { self.len as u32 } else { *place };
+                }
+            }
+        });
     }
 }

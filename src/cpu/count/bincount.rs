@@ -1,32 +1,36 @@
-//! Counts ids in one set of bins for each thread.
+//! Counts ids in a tally for each thread.
 
 use burn::tensor::Bytes;
-use rayon::prelude::*;
 
-use super::flattened;
-use crate::cpu::parallel::MIN_TASK;
-use crate::cpu::word::{Word, index_bytes, natural};
+use super::tally::Tally;
+use crate::cpu::buffer::filled;
+use crate::cpu::parallel::share;
+use crate::cpu::simd::vectorised;
+use crate::cpu::view::Rows;
+use crate::cpu::word::{Word, index_bytes};
 use crate::cpu::{Input, status};
 use crate::op::Spec;
 use crate::order::Format;
 
 pub(super) fn bincount<W: Word>(ids: Input, spec: &Spec) -> [Bytes; 2] {
-    let (format, bins, ids) = (Format::of(ids.dtype), spec.shape[0], flattened::<W>(ids));
-    // One more bin takes the ids that are outside.
-    let bin = |&id: &W| natural(id, format).unwrap_or(u64::MAX).min(bins as u64) as usize;
-    let count = |part: &[W]| {
-        let mut counts = vec![0u32; bins + 1];
-        part.iter().for_each(|id| counts[bin(id)] += 1);
-        counts
+    let (format, bins) = (Format::of(ids.dtype), spec.shape[0]);
+    let ids = Rows::<W>::innermost(ids).dense();
+    // One more bin takes the ids that are outside. Negative ones have bits above any other's.
+    let inside = format.max_integer().saturating_add(1).min(bins as u64);
+    let bin = move |id: &W| if id.widen() < inside { id.widen() as u32 } else { bins as u32 };
+    let load = |ids: &[W], codes: &mut [u32]| {
+        vectorised(
+            #[inline(always)]
+            move || codes.iter_mut().zip(ids).for_each(|(code, id)| *code = bin(id)),
+        );
     };
-    let add = |mut sums: Vec<u32>, counts: Vec<u32>| {
-        sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-        sums
-    };
-    // A part has to outweigh its own bins.
-    let part = ids.len().div_ceil(rayon::current_num_threads()).max(4 * MIN_TASK).max(bins);
-    let mut counts = ids.par_chunks(part).map(count).reduce_with(add).unwrap_or_else(|| count(&[]));
-    let outside = counts.pop().filter(|&outside| outside > 0);
-    let fault = outside.and_then(|_| ids.iter().position(|id| bin(id) == bins));
+    let step = Tally::step(ids.len(), bins + 1, usize::MAX);
+    let tallies = share(ids.chunks(step), |ids| Tally::new(ids, bins + 1, load, |_| {}));
+    let counts = filled(bins, 1, 1, |first, counts| {
+        tallies.iter().for_each(|tally| tally.add_to(first, counts));
+    });
+    let faulty = tallies.iter().position(|tally| tally.counts[bins] > 0);
+    let fault =
+        faulty.and_then(|part| (part * step..ids.len()).find(|&at| ids[at].widen() >= inside));
     [index_bytes(counts, spec.dtype), status([], fault)]
 }

@@ -1,62 +1,93 @@
-//! Graph id compaction: number the ids in one pass, then look the destinations up in parallel.
-
-use std::collections::HashMap;
-use std::hash::Hash;
+//! Graph id compaction: shares out the entries of a batch, and collects their outputs and faults.
 
 use burn::tensor::Bytes;
-use rayon::prelude::*;
 
-use super::flattened;
-use crate::cpu::parallel::MIN_TASK;
-use crate::cpu::view::naturals;
-use crate::cpu::word::{Word, key, natural};
+use super::numbering::{Entry, Numbered};
+use crate::cpu::buffer::zeroed;
+use crate::cpu::parallel::{fill_rows, share, threads_for};
+use crate::cpu::view::{Rows, naturals};
+use crate::cpu::word::Word;
 use crate::cpu::{Input, status};
-use crate::op::{Compaction, IdOrder};
+use crate::op::Compaction;
 use crate::order::Format;
 
-pub(super) fn compact<W: Word + Hash>(inputs: &[Input], op: &Compaction) -> Vec<Bytes> {
+/// An entry of fewer ids is done by one thread sooner than several would hand its table around.
+const SHARED_IDS: usize = 1 << 17;
+
+pub(super) fn compact<W: Word>(inputs: &[Input], op: &Compaction) -> Vec<Bytes> {
     let Compaction { order, ref bounds, ref edges, ref joined } = *op;
     let (inputs, indptrs) = inputs.split_at(inputs.len() - edges.len());
     let format = Format::of(inputs[0].dtype);
-    let whole: Vec<_> = inputs.iter().map(|&ids| flattened::<W>(ids)).collect();
-    let mut ids: Vec<&[W]> = whole.iter().map(|ids| &**ids).collect();
-    if !joined.is_empty() {
-        let mut rest = std::mem::take(&mut ids);
-        for (at, &len) in joined.as_flattened().iter().enumerate() {
-            ids.push(rest[at % 3].split_off(..len).expect("the lengths add up"));
-        }
-    }
-    let entry = |(at, ids): (usize, &[&[W]])| {
-        Entry::new([ids[0], ids[1], ids[2]], format, order, bounds.get(at).copied())
+    let whole: Vec<_> = inputs.iter().map(|&ids| Rows::<W>::innermost(ids).dense()).collect();
+    let total: usize = whole.iter().map(|ids| ids.len()).sum();
+    let threads = threads_for(total);
+
+    let number = |entry: Entry<W>| {
+        // Entries that are many enough keep a thread each.
+        let shared = entry.size() >= SHARED_IDS && entry.size() * threads > total;
+        (entry.size(), entry.number(format, order, shared))
     };
-    let entries: Vec<_> = ids.par_chunks(3).enumerate().map(entry).collect();
+    let bound = |entry: usize| bounds.get(entry).copied();
+    let mut outputs = Vec::new();
+    let entries = if joined.is_empty() {
+        let entries = each(whole.chunks(3).enumerate(), threads, |(at, ids)| {
+            let [seeds, src, dst] = [&*ids[0], &ids[1], &ids[2]];
+            let mut own = [zeroed(src.len()), zeroed(dst.len())];
+            let [new_src, new_dst] = &mut own;
+            (number(Entry { seeds, src, dst, new_src, new_dst, bound: bound(at) }), own)
+        });
+        let entries = entries.into_iter().map(|((size, mut entry), [src, dst])| {
+            outputs.extend([std::mem::take(&mut entry.unique), src, dst]);
+            (size, entry)
+        });
+        entries.collect()
+    } else {
+        let (mut src, mut dst) = (zeroed(whole[1].len()), zeroed(whole[2].len()));
+        let (mut ids, mut rest) = ([&*whole[0], &whole[1], &whole[2]], [&mut *src, &mut *dst]);
+        let entry = |(at, lens): (usize, &[usize; 3])| {
+            let [seeds, src, dst] = [0, 1, 2]
+                .map(|role| ids[role].split_off(..lens[role]).expect("the lengths add up"));
+            let [new_src, new_dst] =
+                [0, 1].map(|role| rest[role].split_off_mut(..lens[role + 1]).expect("they add up"));
+            Entry { seeds, src, dst, new_src, new_dst, bound: bound(at) }
+        };
+        let entries = each(joined.iter().enumerate().map(entry), threads, number);
+        outputs = vec![join(&entries, threads), src, dst];
+        entries
+    };
+
     let (mut fault, mut before) = (None, 0);
-    for (entry, ids) in entries.iter().zip(ids.chunks(3)) {
+    for (size, entry) in &entries {
         fault = fault.or(entry.fault.map(|position| before + position));
-        before += ids.iter().map(|ids| ids.len()).sum::<usize>();
+        before += size;
     }
     for (&indptr, &edges) in indptrs.iter().zip(edges) {
         fault = fault.or_else(|| Some(before + bad_offset(&naturals(indptr, 0), edges as u64)?));
         before += indptr.shape[0];
     }
-    let status = status(entries.iter().map(|entry| entry.len), fault);
-    let outputs = match joined.is_empty() {
-        true => entries.into_iter().flat_map(|entry| entry.outputs).collect(),
-        false => join(&entries),
-    };
+    let status = status(entries.iter().map(|(_, entry)| entry.len), fault);
     outputs.into_iter().map(Bytes::from_elems).chain([status]).collect()
 }
 
-/// Each output of all entries, with the padding of every `unique` at the end.
-fn join<W: Word>(entries: &[Entry<W>]) -> Vec<Vec<W>> {
-    let mut outputs = vec![Vec::new(); 3];
-    for Entry { outputs: [unique, src, dst], len, .. } in entries {
-        for (output, part) in outputs.iter_mut().zip([&unique[..*len], src, dst]) {
-            output.extend_from_slice(part);
-        }
-    }
-    outputs[0].resize(entries.iter().map(|entry| entry.outputs[0].len()).sum(), W::zeroed());
-    outputs
+fn each<I: Send, R: Send>(
+    entries: impl ExactSizeIterator<Item = I>,
+    threads: usize,
+    run: impl Fn(I) -> R + Sync,
+) -> Vec<R> {
+    if threads > 1 { share(entries, run) } else { entries.map(run).collect() }
+}
+
+/// The `unique` of all entries, with all their padding at the end.
+fn join<W: Word>(entries: &[(usize, Numbered<W>)], threads: usize) -> Vec<W> {
+    let mut joined = zeroed(entries.iter().map(|(_, entry)| entry.unique.len()).sum());
+    let mut rest = &mut *joined;
+    let parts = entries.iter().map(|(_, entry)| {
+        (rest.split_off_mut(..entry.len).expect("there is room for all"), &entry.unique)
+    });
+    each(parts, threads, |(part, unique)| {
+        fill_rows(part, 1, 1, |first, part| part.copy_from_slice(&unique[first..][..part.len()]));
+    });
+    joined
 }
 
 /// The first place where `offsets` fail to rise from 0 to `edges`.
@@ -66,53 +97,4 @@ fn bad_offset(offsets: &[u64], edges: u64) -> Option<usize> {
         let least = if at + 1 == offsets.len() { edges } else { least };
         !(least..=most).contains(&offsets[at])
     })
-}
-
-struct Entry<W> {
-    outputs: [Vec<W>; 3],
-    len: usize,
-    fault: Option<usize>,
-}
-
-impl<W: Word + Hash> Entry<W> {
-    fn new(
-        [seeds, src, dst]: [&[W]; 3],
-        format: Format,
-        order: IdOrder,
-        bound: Option<u64>,
-    ) -> Self {
-        let mut places = HashMap::with_capacity(seeds.len() + src.len());
-        for (place, &id) in seeds.iter().enumerate() {
-            places.entry(id).or_insert(place as u32);
-        }
-        let mut unique = seeds.to_vec();
-        for &id in src {
-            places.entry(id).or_insert_with(|| {
-                unique.push(id);
-                unique.len() as u32 - 1
-            });
-        }
-        if order == IdOrder::Ascending {
-            unique[seeds.len()..].par_sort_unstable_by_key(|&id| key(id, format));
-            places.extend((0..).zip(&unique).skip(seeds.len()).map(|(place, &id)| (id, place)));
-        }
-
-        let relabel = |ids: &[W]| {
-            let label = |id| W::wrap(places.get(id).copied().unwrap_or(0).into());
-            ids.par_iter().with_min_len(MIN_TASK).map(label).collect::<Vec<_>>()
-        };
-        let (new_src, new_dst) = (relabel(src), relabel(dst));
-        let outside =
-            |&id: &W| bound.is_some_and(|bound| natural(id, format).is_none_or(|id| id >= bound));
-        let missing =
-            |(id, label): (&W, &W)| outside(id) || (label.widen() == 0 && !places.contains_key(id));
-        let known = seeds.len() + src.len();
-        let fault = seeds.iter().chain(src).position(outside);
-        let fault =
-            fault.or_else(|| dst.iter().zip(&new_dst).position(missing).map(|at| known + at));
-
-        let len = unique.len();
-        unique.resize(known, W::zeroed());
-        Self { outputs: [unique, new_src, new_dst], len, fault }
-    }
 }

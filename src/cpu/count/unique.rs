@@ -1,91 +1,286 @@
-//! Groups equal elements: in a table when their keys lie close together, and else by sorting.
+//! Groups equal elements: by a tally when their keys lie close together, and else as the runs of
+//! their sort.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use burn::tensor::Bytes;
-use rayon::prelude::*;
 
-use super::flattened;
-use crate::cpu::parallel::MIN_TASK;
-use crate::cpu::word::{Word, index_bytes, key};
+use super::codes::Codes;
+use super::marks::{Marks, WORD, ones, pack};
+use super::tally::{AHEAD, BATCH, Tally, prefetch_word};
+use crate::cpu::buffer::{atomic, prefetch, zeroed};
+use crate::cpu::parallel::{fill_rows, ranges, share, task_len};
+use crate::cpu::rank::sorted;
+use crate::cpu::simd::vectorised;
+use crate::cpu::view::Rows;
+use crate::cpu::word::{Word, for_class, index_bytes, key};
 use crate::cpu::{Input, status};
 use crate::op::Spec;
-use crate::order::Format;
+use crate::order::{Class, Format};
 
-/// A table may have this many keys for each element.
-const TABLE_KEYS: u64 = 2;
+/// With more codes for each element, reading the tallies costs more than a sort.
+const CODES_PER_ELEMENT: usize = 4;
 
-#[derive(Default)]
-struct Groups {
+pub(super) fn unique<W: Word>(
+    x: Input,
+    consecutive: bool,
+    padded: bool,
+    specs: &[Spec],
+) -> Vec<Bytes> {
+    let (format, x) = (Format::of(x.dtype), Rows::<W>::innermost(x).dense());
+    let wanted = Wanted { len: x.len(), padded, indices: specs.len() > 2 };
+    let groups = if consecutive {
+        of_runs(&x, None, format, wanted)
+    } else if let Some(codes) = Codes::survey(&[&x], format, true)
+        && let Some(range) = codes.range(x.len().saturating_mul(CODES_PER_ELEMENT))
+        && Some(codes.greatest) != format.nan_key()
+    {
+        of_codes(&x, codes, range, wanted)
+    } else {
+        let (values, places) = sorted(&x, format);
+        of_runs(&values, Some(&places), format, wanted)
+    };
+
+    let Groups { count, values, firsts, inverse, counts } = groups;
+    let mut outputs = vec![Bytes::from_elems(values)];
+    if wanted.indices {
+        outputs.extend([firsts, inverse, counts].map(|list| index_bytes(list, specs[1].dtype)));
+    }
+    outputs.push(status([count], None));
+    outputs
+}
+
+#[derive(Clone, Copy)]
+struct Wanted {
+    len: usize,
+    padded: bool,
+    indices: bool,
+}
+
+/// The lists of indices are empty unless they are wanted.
+struct Groups<W> {
+    count: usize,
+    values: Vec<W>,
     firsts: Vec<u32>,
     inverse: Vec<u32>,
     counts: Vec<u32>,
 }
 
-pub(super) fn unique<W: Word>(x: Input, consecutive: bool, specs: &[Spec]) -> Vec<Bytes> {
-    let (format, x) = (Format::of(x.dtype), flattened::<W>(x));
-    let keys = || x.par_iter().with_min_len(MIN_TASK).map(|&element| key(element, format));
-    let groups = if consecutive {
-        Groups::of_runs(x.iter().map(|&element| key(element, format)).zip(0..), x.len(), format)
-    } else if let (Some(least), Some(most)) = (keys().min(), keys().max())
-        && most - least < TABLE_KEYS * x.len() as u64
-        && Some(most) != format.nan_key()
-    {
-        let code = |element| (key(element, format) - least) as usize;
-        Groups::of_codes(&x, (most - least) as usize + 1, code)
-    } else {
-        let mut pairs: Vec<_> = keys().enumerate().map(|(at, key)| W::pair(key, at)).collect();
-        pairs.par_sort_unstable();
-        Groups::of_runs(pairs.into_iter().map(W::split), x.len(), format)
-    };
-
-    let Groups { mut firsts, inverse, mut counts } = groups;
-    let status = status([firsts.len()], None);
-    let mut values = bytemuck::zeroed_vec::<W>(x.len());
-    values.iter_mut().zip(&firsts).for_each(|(value, &first)| *value = x[first as usize]);
-    let mut outputs = vec![Bytes::from_elems(values)];
-    if let [_, indices, _, _, _] = specs {
-        firsts.resize(x.len(), 0);
-        counts.resize(x.len(), 0);
-        outputs.extend([firsts, inverse, counts].map(|list| index_bytes(list, indices.dtype)));
+impl<W: Word> Groups<W> {
+    fn new(count: usize, Wanted { len, padded, indices }: Wanted) -> Self {
+        let (room, list) = (if padded { len } else { count }, |len| zeroed(len * indices as usize));
+        Self {
+            count,
+            values: zeroed(room),
+            firsts: list(room),
+            inverse: list(len),
+            counts: list(room),
+        }
     }
-    outputs.push(status);
-    outputs
 }
 
-impl Groups {
-    /// From `len` keys with their indices, in an order that has each group together.
-    fn of_runs(pairs: impl Iterator<Item = (u64, u32)>, len: usize, format: Format) -> Self {
-        let mut groups = Self { inverse: vec![0; len], ..Self::default() };
-        let mut previous = None;
-        for (key, index) in pairs {
-            if previous != Some(key) || previous == format.nan_key() {
-                groups.firsts.push(index);
-                groups.counts.push(0);
+/// The runs of `x`, whose elements came from `places` or are where they were.
+fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wanted) -> Groups<W> {
+    let heads = Marks::new(x.len(), ranges(x.len(), Marks::step(x.len())), |_, first, words| {
+        mark_heads(x, first, words, format);
+    });
+    let mut groups = Groups::new(heads.count, wanted);
+    let lists = heads.split(&mut groups.firsts).zip(heads.split(&mut groups.counts));
+    let tasks = heads.tasks().zip(heads.split(&mut groups.values)).zip(lists);
+    share(tasks, |((range, values), (firsts, counts))| {
+        let mut group = 0;
+        for first in range.clone().step_by(WORD) {
+            for at in ones(heads.word(first)).map(|bit| first + bit) {
+                values[group] = x[at];
+                if wanted.indices {
+                    counts[group] = at as u32;
+                    firsts[group] = places.map_or(at as u32, |places| places[at]);
+                }
+                group += 1;
             }
-            previous = Some(key);
-            let group = groups.counts.len() - 1;
-            groups.counts[group] += 1;
-            groups.inverse[index as usize] = group as u32;
         }
-        groups
+        // Each count holds where its run begins.
+        if let Some(last) = counts.len().checked_sub(1) {
+            (0..last).for_each(|run| counts[run] = counts[run + 1] - counts[run]);
+            counts[last] = heads.next(range.end) as u32 - counts[last];
+        }
+    });
+
+    let (step, numbers) = (Marks::step(x.len()), |first: usize, numbers: &mut [u32]| {
+        let (mut bits, mut number) =
+            (heads.word(first), (heads.before(first) as u32).wrapping_sub(1));
+        for output in numbers {
+            (number, bits) = (number.wrapping_add(bits as u32 & 1), bits >> 1);
+            *output = number;
+        }
+    });
+    if let Some(places) = places.filter(|_| wanted.indices) {
+        let inverse = atomic(&mut groups.inverse);
+        share(heads.tasks(), |range| {
+            let mut some = [0; WORD];
+            for first in range.step_by(WORD) {
+                numbers(first, &mut some);
+                for (at, &number) in (first..places.len()).zip(&some) {
+                    prefetch(inverse, places.get(at + AHEAD).map_or(0, |&place| place as usize));
+                    inverse[places[at] as usize].store(number, Relaxed);
+                }
+            }
+        });
+    } else {
+        share(groups.inverse.chunks_mut(step).enumerate(), |(task, inverse)| {
+            let words = (task * step..).step_by(WORD).zip(inverse.chunks_mut(WORD));
+            words.for_each(|(first, inverse)| numbers(first, inverse));
+        });
+    }
+    groups
+}
+
+/// Marks the elements from `first` on that differ from the one before.
+fn mark_heads<W: Word>(x: &[W], first: usize, words: &mut [[u64; 2]], format: Format) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for_class::<W>(
+                format,
+                #[inline(always)]
+                |format| {
+                    let nan = format.nan_key().map(W::wrap);
+                    let differ = |(&a, &b): (&W, &W)| {
+                        let (a, b) = (W::wrap(key(a, format)), W::wrap(key(b, format)));
+                        (a != b) | (Some(a) == nan)
+                    };
+                    for (first, [word, _]) in (first..).step_by(WORD).zip(&mut *words) {
+                        // The very first element has none before it.
+                        let (start, own) = (first.max(1), u64::from(first == 0));
+                        *word =
+                            pack(x[start - 1..].iter().zip(&x[start..]).map(differ)) << own | own;
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// Each thread tallies a part of `x`, and notes which of its elements are the first of their kind
+/// there. A code's first occurrence is then the one so noted in the first part that has the code.
+fn of_codes<W: Word>(x: &[W], codes: Codes, range: usize, wanted: Wanted) -> Groups<W> {
+    // An entry of `table` is a group's number, and above it the first part that has the group.
+    let number_bits = usize::BITS - range.leading_zeros();
+    let step = Tally::step(x.len(), range, 1 << (u32::BITS - number_bits).min(u8::BITS));
+    let load = |x: &[W], output: &mut [u32]| codes.load(x, output, range as u32);
+    let (tallies, news): (Vec<_>, Vec<_>) = share(x.chunks(step), |part| {
+        let mut news = Vec::with_capacity(part.len().div_ceil(WORD));
+        (Tally::new(part, range, load, |word| news.push(word)), news)
+    })
+    .into_iter()
+    .unzip();
+
+    let present = Marks::new(range, ranges(range, Marks::step(range)), |_, first, words| {
+        mark_present(&tallies, first, words);
+    });
+    // Other formats have keys that several elements share.
+    let decodes = matches!(codes.format.class, Class::Signed | Class::Unsigned);
+    let wanted = Wanted { indices: wanted.indices || !decodes, ..wanted };
+    let mut groups = Groups::<W>::new(present.count, wanted);
+    let mut table = zeroed::<u32>(range);
+    let lists = present.split(&mut groups.values).zip(present.split(&mut groups.counts));
+    let tasks = present.tasks().zip(table.chunks_mut(Marks::step(range))).zip(lists);
+    share(tasks, |((range, table), (values, counts))| {
+        let (before, mut group) = (present.before(range.start), 0);
+        for (start, entries) in range.step_by(BATCH).zip(table.chunks_mut(BATCH)) {
+            let mut owners = [0; BATCH];
+            if wanted.indices {
+                tallies.iter().for_each(|tally| tally.add_to(start, entries));
+                find_owners(&tallies, start, &mut owners);
+            }
+            for first in (0..entries.len()).step_by(WORD) {
+                for at in ones(present.word(start + first)).map(|bit| first + bit) {
+                    values[group] = codes.integer(start + at);
+                    if wanted.indices {
+                        counts[group] = entries[at];
+                        entries[at] =
+                            (before + group) as u32 | u32::from(owners[at]) << number_bits;
+                    }
+                    group += 1;
+                }
+            }
+        }
+    });
+    if !wanted.indices {
+        return groups;
     }
 
-    /// From a `code` below `range` that orders the elements.
-    fn of_codes<W: Word>(x: &[W], range: usize, code: impl Fn(W) -> usize + Sync) -> Self {
-        let mut table = vec![[0u32; 2]; range];
-        for (index, &element) in x.iter().enumerate().rev() {
-            let [count, first] = &mut table[code(element)];
-            (*count, *first) = (*count + 1, index as u32);
-        }
-        let mut groups = Self::default();
-        let mut number = |[count, first]: [u32; 2]| {
-            if count > 0 {
-                groups.firsts.push(first);
-                groups.counts.push(count);
+    let (firsts, number_mask) = (atomic(&mut groups.firsts), (1 << number_bits) - 1);
+    let task = task_len(x.len(), 1).next_multiple_of(BATCH);
+    share(groups.inverse.chunks_mut(task).enumerate(), |(number, inverse)| {
+        let mut batch = [0; BATCH + AHEAD];
+        for (start, inverse) in (number * task..).step_by(BATCH).zip(inverse.chunks_mut(BATCH)) {
+            load(&x[start..], &mut batch);
+            for (offset, inverse) in (0..).step_by(WORD).zip(inverse.chunks_mut(WORD)) {
+                prefetch_word(x, start + offset + BATCH + AHEAD);
+                look_up(&table, &batch[offset..], inverse);
+                let first = start + offset;
+                let (part, new) = (first / step, news[first / step][first % step / WORD]);
+                if new != 0 {
+                    let owned =
+                        pack(inverse.iter().map(|entry| entry >> number_bits == part as u32));
+                    for at in ones(new & owned) {
+                        let group = (inverse[at] & number_mask) as usize;
+                        firsts[group].store((first + at) as u32, Relaxed);
+                    }
+                }
+                inverse.iter_mut().for_each(|entry| *entry &= number_mask);
             }
-            (groups.counts.len() as u32).wrapping_sub(1)
-        };
-        let numbers: Vec<u32> = table.into_iter().map(&mut number).collect();
-        let elements = x.par_iter().with_min_len(MIN_TASK);
-        Self { inverse: elements.map(|&element| numbers[code(element)]).collect(), ..groups }
+        }
+    });
+    if !decodes {
+        fill_rows(&mut groups.values[..groups.count], 1, 1, |first, values| {
+            for (value, &at) in values.iter_mut().zip(&groups.firsts[first..]) {
+                *value = x[at as usize];
+            }
+        });
     }
+    groups
+}
+
+#[inline(always)]
+fn look_up(table: &[u32], codes: &[u32], entries: &mut [u32]) {
+    for ((entry, &code), &later) in entries.iter_mut().zip(codes).zip(&codes[AHEAD..]) {
+        prefetch(table, later as usize);
+        *entry = table[code as usize];
+    }
+}
+
+/// Marks the codes from `first` on that any tally has.
+fn mark_present(tallies: &[Tally], first: usize, words: &mut [[u64; 2]]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (first, words) in (first..).step_by(BATCH).zip(words.chunks_mut(BATCH / WORD)) {
+                let mut any = [0; BATCH];
+                for tally in tallies {
+                    any.iter_mut()
+                        .zip(&tally.counts[first..])
+                        .for_each(|(any, count)| *any |= count);
+                }
+                for ([word, _], any) in words.iter_mut().zip(any.as_chunks::<WORD>().0) {
+                    *word = pack(any.iter().map(|&any| any != 0));
+                }
+            }
+        },
+    );
+}
+
+/// The first tally that has each code from `first` on.
+fn find_owners(tallies: &[Tally], first: usize, owners: &mut [u8; BATCH]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (part, tally) in tallies.iter().enumerate().rev() {
+                for (owner, &count) in owners.iter_mut().zip(&tally.counts[first..]) {
+                    *owner = if count == 0 { *owner } else { part as u8 };
+                }
+            }
+        },
+    );
 }

@@ -1,5 +1,6 @@
 //! Runs a reducer's routine on many lanes at once, so that each step is one vectorised loop.
 
+use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::Format;
 use crate::reducer::program::{Binary, Constant, Kind, Relation, Routine, Step, Unary};
@@ -105,8 +106,15 @@ impl<'a, L: Lane> Machine<'a, L> {
     }
 
     /// Runs the routine on the first `width` lanes.
-    #[inline(always)]
     pub fn run(&mut self, width: usize) {
+        vectorised(
+            #[inline(always)]
+            || self.steps(width),
+        );
+    }
+
+    #[inline(always)]
+    fn steps(&mut self, width: usize) {
         let (lanes, nan_key) = (self.lanes, self.nan_key);
         for (slot, &step) in (self.routine.arguments..).zip(&self.routine.steps) {
             let (earlier, rest) = self.slots.split_at_mut(slot * lanes);

@@ -1,0 +1,81 @@
+//! Small numbers that order elements whose keys lie close together.
+
+use crate::cpu::parallel::{share, task_len};
+use crate::cpu::simd::vectorised;
+use crate::cpu::word::{Word, for_class, key};
+use crate::order::Format;
+
+/// A code is a key's distance from the least one, without the low bits that all keys share.
+#[derive(Clone, Copy)]
+pub(super) struct Codes {
+    pub format: Format,
+    pub least: u64,
+    pub greatest: u64,
+    shift: u32,
+}
+
+impl Codes {
+    /// Reads all of `lists`, and gives `None` if they are empty.
+    pub fn survey<W: Word>(lists: &[&[W]], format: Format, shared: bool) -> Option<Self> {
+        let any = key(*lists.iter().find_map(|list| list.first())?, format);
+        let survey = |part: &[W]| {
+            let (mut least, mut greatest, mut varying) = (W::wrap(any), W::wrap(any), W::zeroed());
+            vectorised(
+                #[inline(always)]
+                || {
+                    for_class::<W>(
+                        format,
+                        #[inline(always)]
+                        |format| {
+                            for &element in part {
+                                let key = W::wrap(key(element, format));
+                                (least, greatest) = (least.min(key), greatest.max(key));
+                                varying = W::wrap(varying.widen() | (key.widen() ^ any));
+                            }
+                        },
+                    );
+                },
+            );
+            [least, greatest, varying].map(W::widen)
+        };
+        let parts = lists.iter().flat_map(|list| {
+            share(list.chunks(if shared { task_len(list.len(), 1) } else { usize::MAX }), survey)
+        });
+        let [least, greatest, varying] =
+            parts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1]), a[2] | b[2]])?;
+        Some(Self { format, least, greatest, shift: varying.trailing_zeros() % 64 })
+    }
+
+    /// The number of codes, if it is at most `most`.
+    pub fn range(self, most: usize) -> Option<usize> {
+        let last = (self.greatest - self.least) >> self.shift;
+        (last < most.min(i32::MAX as usize) as u64).then(|| last as usize + 1)
+    }
+
+    /// The element of an integer format that has `code`.
+    pub fn integer<W: Word>(self, code: usize) -> W {
+        // The key of an integer is its own inverse.
+        W::wrap(key(W::wrap(self.least + ((code as u64) << self.shift)), self.format))
+    }
+
+    /// Writes the code of each of `elements`. One that is not among those surveyed may have none,
+    /// and then gets `outside`, the number of codes.
+    pub fn load<W: Word>(self, elements: &[W], codes: &mut [u32], outside: u32) {
+        vectorised(
+            #[inline(always)]
+            move || {
+                for_class::<W>(
+                    self.format,
+                    #[inline(always)]
+                    |format| {
+                        for (code, &element) in codes.iter_mut().zip(elements) {
+                            let distance = key(element, format).wrapping_sub(self.least);
+                            // Stray low bits come out on top.
+                            *code = distance.rotate_right(self.shift).min(outside.into()) as u32;
+                        }
+                    },
+                );
+            },
+        );
+    }
+}

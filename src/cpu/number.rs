@@ -1,0 +1,142 @@
+//! Arithmetic on stored elements. Halves are converted without branches, so that loops over them
+//! become vector code.
+
+use std::num::Wrapping;
+use std::ops::{Add, Mul};
+
+use half::{bf16, f16};
+
+use crate::op::Factor;
+
+pub(super) trait Number: bytemuck::Pod + Send + Sync {
+    /// What products are computed in.
+    type Wide: Copy + Send + Sync + Add<Output = Self::Wide> + Mul<Output = Self::Wide>;
+    /// What long sums are kept in.
+    type Sum: Copy + Default + Send + Sync + Add<Output = Self::Sum>;
+
+    fn factor(factor: Factor) -> Self::Wide;
+    fn wide(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide) -> Self;
+    fn term(self) -> Self::Sum;
+    fn round(sum: Self::Sum) -> Self;
+}
+
+macro_rules! numbers {
+    ($($stored:ty: $wide:ty, $sum:ty, $factor:expr, [$up:expr, $down:expr], [$term:expr, $round:expr];)*) => {$(
+        impl Number for $stored {
+            type Wide = $wide;
+            type Sum = $sum;
+
+            fn factor(factor: Factor) -> $wide {
+                $factor(factor)
+            }
+
+            #[inline(always)]
+            fn wide(self) -> $wide {
+                $up(self)
+            }
+
+            #[inline(always)]
+            fn narrow(wide: $wide) -> Self {
+                $down(wide)
+            }
+
+            #[inline(always)]
+            fn term(self) -> $sum {
+                $term(self.wide())
+            }
+
+            #[inline(always)]
+            fn round(sum: $sum) -> Self {
+                Self::narrow($round(sum))
+            }
+        }
+    )*};
+    ($($word:ty),*) => {
+        numbers!($(
+            $word: Wrapping<$word>, Wrapping<$word>,
+            |factor: Factor| Wrapping(factor.int() as $word),
+            [Wrapping, |x: Wrapping<$word>| x.0], [same, same];
+        )*);
+    };
+}
+numbers! {
+    f64: f64, f64, Factor::float, [same, same], [same, same];
+    f32: f32, f64, single_factor, [same, same], [f64::from, single];
+    f16: f32, f64, single_factor, [from_f16, to_f16], [f64::from, single];
+    bf16: f32, f64, single_factor, [from_bf16, to_bf16], [f64::from, single];
+}
+numbers!(u8, u16, u32, u64);
+
+/// Calls a function whose one generic is the float of `dtype`, or else evaluates `other`.
+macro_rules! with_float {
+    ($dtype:expr, $($function:ident)::+ ($($argument:expr),*), $other:expr) => {
+        match $dtype {
+            burn::tensor::DType::F64 => $($function)::+::<f64>($($argument),*),
+            burn::tensor::DType::F32 | burn::tensor::DType::Flex32 => {
+                $($function)::+::<f32>($($argument),*)
+            }
+            burn::tensor::DType::F16 => $($function)::+::<half::f16>($($argument),*),
+            burn::tensor::DType::BF16 => $($function)::+::<half::bf16>($($argument),*),
+            _ => $other,
+        }
+    };
+}
+pub(super) use with_float;
+
+#[inline(always)]
+fn same<T>(x: T) -> T {
+    x
+}
+
+#[inline(always)]
+fn single(x: f64) -> f32 {
+    x as f32
+}
+
+fn single_factor(factor: Factor) -> f32 {
+    single(factor.float())
+}
+
+#[inline(always)]
+fn from_bf16(x: bf16) -> f32 {
+    f32::from_bits(u32::from(x.to_bits()) << 16)
+}
+
+#[inline(always)]
+fn to_bf16(x: f32) -> bf16 {
+    let bits = if x.is_nan() { x.to_bits() | 1 << 22 } else { to_even(x.to_bits(), 16) };
+    bf16::from_bits((bits >> 16) as u16)
+}
+
+/// Adds what makes dropping the `low` bits round to the nearest, and ties to even.
+#[inline(always)]
+fn to_even(bits: u32, low: u32) -> u32 {
+    bits.wrapping_add((1 << (low - 1)) - 1 + (bits >> low & 1))
+}
+
+/// The difference between the exponent biases of f32 and f16, in an f32's exponent field.
+const REBIAS: u32 = (127 - 15) << 23;
+/// The least normal f16.
+const LEAST_NORMAL: f32 = 1.0 / 16384.0;
+
+#[inline(always)]
+fn from_f16(x: f16) -> f32 {
+    let bits = u32::from(x.to_bits());
+    let magnitude = (bits & 0x7fff) << 13;
+    let normal = magnitude + if magnitude >= 0x7c00 << 13 { 2 * REBIAS } else { REBIAS };
+    let subnormal = f32::from_bits(magnitude | LEAST_NORMAL.to_bits()) - LEAST_NORMAL;
+    let magnitude = if magnitude < 1 << 23 { subnormal.to_bits() } else { normal };
+    f32::from_bits(magnitude | (bits & 0x8000) << 16)
+}
+
+#[inline(always)]
+fn to_f16(x: f32) -> f16 {
+    let magnitude = x.abs();
+    let normal = (to_even(magnitude.to_bits().wrapping_sub(REBIAS), 13) >> 13).min(0x7c00);
+    // The last place of 0.5 is that of a subnormal f16, so the addition rounds.
+    let subnormal = (magnitude + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
+    let bits = if magnitude < LEAST_NORMAL { subnormal } else { normal };
+    let bits = if x.is_nan() { 0x7e00 } else { bits };
+    f16::from_bits((bits | x.to_bits() >> 16 & 0x8000) as u16)
+}
