@@ -7,6 +7,7 @@ use burn_extra_ops::prelude::*;
 use burn_extra_ops::testing::{allocated_bytes, reference};
 
 use crate::harness::*;
+use crate::numeric::{at_every_level, in_pools};
 use crate::patterns::generate;
 
 pub fn tests() -> Tests {
@@ -20,6 +21,18 @@ pub fn tests() -> Tests {
     }));
     tests.push(Test::new("sole_input_is_reused", sole_input_is_reused));
     tests.push(Test::new("large_scalars", large_scalars).needs(DType::I64));
+    tests.extend([
+        in_pools("blocks", |device| {
+            for (shape, view) in [([3, 23_001], View::Dense), ([301, 230], View::Transposed)] {
+                check(operands::<Float>(device, DType::F32, "normal", shape, view), 0.5, 3.0);
+            }
+        }),
+        at_every_level("rounding", |device| {
+            sizes::<Float>(device, DType::F32, "normal", 0.9, -0.1);
+            sizes::<Float>(device, DType::BF16, "normal", 0.9, -0.1);
+        }),
+        Test::new("every_half", every_half).flex_only(),
+    ]);
     tests
 }
 
@@ -52,6 +65,19 @@ fn sizes<K: Numeric>(device: &Device, dtype: DType, pattern: &str, beta: f64, al
         for beta in [beta, 0.0] {
             check(operands::<K>(device, dtype, pattern, shape, View::Dense), beta, alpha);
         }
+    }
+}
+
+/// Every bit pattern, scaled so that there are ties, subnormals and overflows.
+fn every_half(device: &Device) {
+    for dtype in [DType::F16, DType::BF16] {
+        let bytes = (0..=u16::MAX).flat_map(u16::to_ne_bytes).collect();
+        let v = upload::<1, Float>(TensorData::from_bytes_vec(bytes, [1 << 16], dtype), device);
+        let u = floats::<1>([1.0, 1.5, 0.3], device).cast(dtype);
+        let m = u.clone().unsqueeze_dim::<2>(1).expand([3, 1 << 16]);
+        let want = reference::addr(&[m.to_data(), u.to_data(), v.to_data()], 0.0, 1.0);
+        let got = m.addr(u, v, 0.0, 1.0).into_data();
+        assert_same(&with_plain_nans(got), &with_plain_nans(want), dtype.name());
     }
 }
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use burn::prelude::*;
 use burn::tensor::DType;
 use burn::tensor::kind::Basic;
-use burn_extra_ops::testing::{Tuning, force_tuning};
+use burn_extra_ops::testing::{Tuning, force_simd_level, force_tuning, simd_levels};
 use libtest_mimic::Completion;
 
 pub struct Test {
@@ -57,6 +57,34 @@ impl Test {
             (self.run)(device)
         });
         Self { run, gpu_only: true, ..self }
+    }
+}
+
+/// A SIMD level and a number of threads for the CPU path.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu {
+    pub level: &'static str,
+    pub threads: usize,
+}
+
+impl Cpu {
+    /// Each level that the machine has, widest first, on one thread.
+    pub fn levels() -> Vec<Self> {
+        simd_levels().map(|level| Self { level, threads: 1 }).collect()
+    }
+
+    /// Those, and then the widest on three threads.
+    pub fn all() -> Vec<Self> {
+        let levels = Self::levels();
+        [&levels[..], &[Self { threads: 3, ..levels[0] }]].concat()
+    }
+
+    pub fn run(self, work: impl FnOnce() + Send) {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build().unwrap();
+        force_simd_level(Some(self.level));
+        let outcome = catch_unwind(AssertUnwindSafe(|| pool.install(work)));
+        force_simd_level(None);
+        assert!(outcome.is_ok(), "it failed on {self:?}");
     }
 }
 

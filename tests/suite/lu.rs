@@ -6,6 +6,7 @@ use burn_extra_ops::prelude::*;
 use burn_extra_ops::testing::reference;
 
 use crate::harness::*;
+use crate::numeric::in_pools;
 use crate::patterns::generate;
 
 pub fn tests() -> Tests {
@@ -13,6 +14,11 @@ pub fn tests() -> Tests {
         tests![p_is_not_transposed, long_pivot_lists, views, empty, bad_pivots, without_waiting];
     tests.extend(per_dtype("factors", &FLOATS, factors));
     tests.extend(per_dtype("pivots", &INTS, pivot_dtype));
+    tests.push(in_pools("blocks", |device| {
+        check_unpack(device, DType::F32, [80, 45, 30], View::Dense);
+        check_unpack(device, DType::F32, [3, 30, 750], View::Flipped);
+        check_permutation(pivots(device, DType::I32, &[700, 100], 101), 101);
+    }));
     tests
 }
 

@@ -7,6 +7,7 @@ use burn_extra_ops::testing::reference;
 
 use super::{hostile_ids, small_device};
 use crate::harness::*;
+use crate::numeric::{at_every_level, in_pools};
 use crate::patterns::generate;
 
 pub fn tests() -> Tests {
@@ -16,6 +17,13 @@ pub fn tests() -> Tests {
     tests.push(Test::new("sizes_on_a_small_device", sizes).tuned(small_device()));
     let hostile = per_dtype("hostile", &[DType::I64], hostile);
     tests.extend(hostile.into_iter().map(|test| test.tuned(small_device())));
+    tests.extend([
+        in_pools("tallies", |device| {
+            let ids = upload::<1, Int>(generate("zipf:9000", DType::I64, &[100_001], 0, 1), device);
+            [8990, 9000, 270_000].into_iter().for_each(|bins| check(ids.clone(), bins, "zipf"));
+        }),
+        at_every_level("dtype", |device| dtype(device, DType::I32)),
+    ]);
     tests
 }
 

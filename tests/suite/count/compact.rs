@@ -8,6 +8,7 @@ use burn_extra_ops::testing::{CountTuning, Tuning, allocated_bytes, reference};
 
 use super::{hostile_ids, small_device};
 use crate::harness::*;
+use crate::numeric::{at_every_level, in_pools};
 use crate::patterns::{PATTERNS, generate};
 
 pub fn tests() -> Tests {
@@ -40,6 +41,8 @@ pub fn tests() -> Tests {
         Test::new("scratch_memory", scratch_memory).needs(DType::I64).tuned(Tuning::default()),
         Test::new("node_counts_with_a_hash", node_counts).tuned(hashed),
         Test::new("ids_out_of_bounds_with_a_hash", ids_out_of_bounds).tuned(hashed),
+        in_pools("shared_tables", shared_tables),
+        at_every_level("dtype", |device| dtype(device, DType::I64)),
     ]);
     tests
 }
@@ -178,6 +181,20 @@ fn dtype(device: &Device, dtype: DType) {
     for pattern in PATTERNS {
         check(device, &[entry(pattern, dtype, [20, src, 50], 2)], None);
     }
+}
+
+/// Ids that index a table, and ids that are hashed, of which a few find no slot.
+fn shared_tables(device: &Device) {
+    for pattern in ["ids:90000", "bits"] {
+        let entry = entry(pattern, DType::I64, [3000, 70_001, 60_000], 3);
+        check(device, std::slice::from_ref(&entry), None);
+        let [seeds, src, dst] = entry.map(|ids| upload::<1, Int>(ids, device));
+        let dst = dst.slice_fill(41_000..41_002, -5);
+        let error = unique_compact(src, dst, seeds, FirstSeen).unwrap_err();
+        assert_eq!(error, Error::MissingId { id: -5, position: 41_000, entry: 0 });
+    }
+    let small = [0, 1, 2].map(|seed| entry("ids:9000", DType::I32, [100, 12_000, 12_000], seed));
+    check(device, &small, None);
 }
 
 fn lengths(device: &Device) {

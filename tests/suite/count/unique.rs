@@ -8,6 +8,7 @@ use burn_extra_ops::testing::reference;
 
 use super::{hostile_ids, small_device};
 use crate::harness::*;
+use crate::numeric::{at_every_level, in_pools};
 use crate::patterns::{PATTERNS, generate};
 
 pub fn tests() -> Tests {
@@ -49,6 +50,18 @@ pub fn tests() -> Tests {
         Test::new("long_padding", |device| padding(device, 9000)),
     ];
     tests.extend(long.into_iter().chain(hostile).chain(others).map(on_every_device));
+    tests.extend([
+        in_pools("long", |device| {
+            on_patterns(device, DType::I64, &["ids:270000"], 70_001, &[Form::Values, Form::All]);
+            on_patterns(device, DType::I32, &["zipf:500"], 100_001, &[Form::All]);
+            on_patterns(device, DType::F32, &["masked"], 70_001, &[Form::All, Form::Consecutive]);
+        }),
+        at_every_level("kernels", |device| {
+            for dtype in [DType::I64, DType::F32, DType::U8] {
+                on_patterns(device, dtype, &["lowbits", "special"], 700, &FORMS);
+            }
+        }),
+    ]);
     tests
 }
 

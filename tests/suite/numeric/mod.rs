@@ -18,8 +18,23 @@ use crate::patterns::generate;
 pub fn tests() -> Tests {
     vec![
         Test::new("sums_repeat", sums_repeat),
+        Test::new("same_bits_on_every_cpu", same_bits_on_every_cpu).flex_only(),
         Test::new("replays_match_plain_calls", replays_match_plain_calls).tuned(Tuning::default()),
     ]
+}
+
+/// A test of the CPU path at each SIMD level.
+pub fn at_every_level(name: &str, run: fn(&Device)) -> Test {
+    let test = move |device: &Device| Cpu::levels().iter().for_each(|cpu| cpu.run(|| run(device)));
+    Test::new(format!("{name}_at_every_level"), test).flex_only()
+}
+
+/// A test of the CPU path on one thread and on three.
+pub fn in_pools(name: &str, run: fn(&Device)) -> Test {
+    let test = move |device: &Device| {
+        [1, 3].iter().for_each(|&threads| Cpu { threads, ..Cpu::levels()[0] }.run(|| run(device)));
+    };
+    Test::new(format!("{name}_in_pools"), test).flex_only()
 }
 
 fn tuning(numeric: NumericTuning) -> Tuning {
@@ -91,6 +106,32 @@ fn sums_repeat(device: &Device) {
         for (got, want) in if on_flex { pool.install(sums) } else { sums() }.iter().zip(&want) {
             assert_same(got, want, &format!("{threads} threads"));
         }
+    }
+}
+
+/// In f64, where no wider sum hides the order of the additions.
+fn same_bits_on_every_cpu(device: &Device) {
+    let normal = |shape| sample::<3, Float>(device, (DType::F64, "normal"), shape, 2, View::Dense);
+    let sums = [([1, 1, 170_001], 2), ([1, 1300, 70], 1)].map(|(shape, dim)| (normal(shape), dim));
+    let systems = [([19, 9, 9], [19, 9, 5]), ([1, 75, 75], [1, 75, 1])];
+    let systems = systems.map(|(a, b)| (normal(a), normal(b)));
+    let mut first = None;
+    for cpu in Cpu::all() {
+        cpu.run(|| {
+            let mut results = Vec::new();
+            for (x, dim) in sums.clone() {
+                let (variance, mean) = x.clone().moments(dim, 0);
+                results.extend([variance, mean, x.clone().nansum(dim), x.prefix_sum(dim)]);
+            }
+            for (a, b) in systems.clone() {
+                let (lu, pivots) = a.lu_factor::<2>();
+                results.extend([lu.clone(), lu.lu_solve(pivots, b).unwrap()]);
+            }
+            let results: Vec<_> = results.into_iter().map(Tensor::into_data).collect();
+            for (number, want) in first.get_or_insert_with(|| results.clone()).iter().enumerate() {
+                assert!(results[number].as_bytes() == want.as_bytes(), "result {number} differs");
+            }
+        });
     }
 }
 

@@ -35,6 +35,8 @@ pub fn tests() -> Tests {
     }));
     let few_cubes = NumericTuning { reduce_cubes: 2, ..NumericTuning::default() };
     tests.extend([
+        in_pools("tiles", tiles),
+        at_every_level("kernels", kernels),
         Test::new("no_overflow", no_overflow).needs(DType::F16),
         Test::new("busy_device", shapes).tuned(tuning(few_cubes)),
         Test::new("awkward_limits", |device| {
@@ -75,6 +77,27 @@ fn shapes(device: &Device) {
     for (shape, dim) in SHAPES {
         extremes::<Float>(sample(device, (DType::F32, "ids:3000"), shape, dim, View::Dense), dim);
         statistics(sample(device, (DType::F32, "uniform"), shape, dim, View::Dense), dim);
+    }
+}
+
+/// Several leaves and blocks of rows, read in place and from copies.
+fn tiles(device: &Device) {
+    let cases = [([1, 1, 66_000], 2), ([1, 7000, 10], 2), ([1, 7000, 10], 1), ([2, 17, 2060], 1)];
+    for ((shape, dim), view) in cases.into_iter().zip([View::Flipped, View::Dense].repeat(2)) {
+        extremes::<Float>(sample(device, (DType::F32, "ids:3000"), shape, dim, view), dim);
+        statistics(sample(device, (DType::F32, "uniform"), shape, dim, view), dim);
+    }
+}
+
+fn kernels(device: &Device) {
+    for (shape, dim) in [([1, 1, 1100], 2), ([1, 7, 150], 1)] {
+        for dtype in [DType::F16, DType::F32, DType::F64] {
+            extremes::<Float>(sample(device, (dtype, "special"), shape, dim, View::Dense), dim);
+            statistics(sample(device, (dtype, "nans"), shape, dim, View::Dense), dim);
+        }
+        for dtype in [DType::I8, DType::U64] {
+            extremes::<Int>(sample(device, (dtype, "bits"), shape, dim, View::Dense), dim);
+        }
     }
 }
 

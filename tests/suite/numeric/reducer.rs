@@ -10,6 +10,7 @@ use super::*;
 pub fn tests() -> Tests {
     let mut tests = tests![known_results, keys_of_ints, refusals];
     tests.extend(per_dtype("every_operation", &FLOATS, every_operation));
+    tests.push(at_every_level("every_operation", |device| every_operation(device, DType::F16)));
     tests
 }
 

@@ -31,6 +31,12 @@ pub fn tests() -> Tests {
             .tuned(tuning(NumericTuning { plane: Some(plane), ..usual }))
     }));
     tests.extend([
+        in_pools("cuts", cuts),
+        at_every_level("kernels", |device| {
+            for (shape, dim) in [([1, 1, 16_401], 2), ([1, 5, 70], 1)] {
+                check::<Float>(sample(device, (DType::F16, "ids:2"), shape, dim, View::Dense), dim);
+            }
+        }),
         Test::new("two_passes", shapes).tuned(tuning(two_passes)),
         Test::new("busy_device", shapes).tuned(Tuning { busy_cubes: 1, ..tuning(two_passes) }),
         Test::new("many_rows", shapes).tuned(tuning(NumericTuning { scan_cubes: 0, ..usual })),
@@ -62,6 +68,14 @@ fn shapes(device: &Device) {
     }
 }
 
+/// Parts of several slabs, strips of columns, and whole slabs, from both ends.
+fn cuts(device: &Device) {
+    for (shape, dim) in [([2, 1, 35_001], 2), ([1, 8, 8200], 1), ([50, 2, 700], 1)] {
+        check::<Int>(sample(device, (DType::I32, "bits"), shape, dim, View::Dense), dim);
+        gradient(device, shape, dim);
+    }
+}
+
 fn dtypes<K: Numeric>(device: &Device, dtype: DType, pattern: &str) {
     for (shape, dim) in [([1, 3, 25_000], 2), SHAPES[6]] {
         check::<K>(sample(device, (dtype, pattern), shape, dim, View::Dense), dim);
@@ -80,14 +94,18 @@ fn many_tiles(device: &Device) {
 
 /// A gradient is the same scan from the other end.
 fn gradients(device: &Device) {
-    let device = device.clone().autodiff();
     for (shape, dim) in [SHAPES[4], SHAPES[5], SHAPES[7]] {
-        let x = Tensor::<3>::zeros(shape, &device).require_grad();
-        let weights = sample::<3, Float>(&device, (DType::F32, "ids:8"), shape, dim, View::Dense);
-        let want = reference::prefix_sum(&weights.to_data(), dim, true, true);
-        let grads = (x.clone().exclusive_prefix_sum(dim) * weights).backward();
-        assert_same(&x.grad(&grads).expect("a gradient").into_data(), &want, &format!("{shape:?}"));
+        gradient(device, shape, dim);
     }
+}
+
+fn gradient(device: &Device, shape: [usize; 3], dim: usize) {
+    let device = device.clone().autodiff();
+    let x = Tensor::<3>::zeros(shape, &device).require_grad();
+    let weights = sample::<3, Float>(&device, (DType::F32, "ids:8"), shape, dim, View::Dense);
+    let want = reference::prefix_sum(&weights.to_data(), dim, true, true);
+    let grads = (x.clone().exclusive_prefix_sum(dim) * weights).backward();
+    assert_same(&x.grad(&grads).expect("a gradient").into_data(), &want, &format!("{shape:?}"));
 }
 
 fn views(device: &Device) {

@@ -16,6 +16,15 @@ pub fn tests() -> Tests {
     }));
     let indexed = NumericTuning { indexed_values: 0, ..NumericTuning::default() };
     tests.extend([
+        in_pools("trees", |device| {
+            for shape in [[1, 33_000, 17_000], [7, 272, 2500], [1, 273, 100]] {
+                check::<Int>(device, (DType::I32, "bits"), shape);
+            }
+        }),
+        at_every_level("trees", |device| {
+            check::<Float>(device, (DType::F32, "special"), [1, 300, 100]);
+            check::<Int>(device, (DType::I64, "special"), [1, 300, 100]);
+        }),
         Test::new("indexed", long_rows).tuned(tuning(indexed)),
         Test::new("indexed_unsorted", unsorted).tuned(tuning(indexed)),
         Test::new("indexed_i64", |device| {

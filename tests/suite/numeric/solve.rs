@@ -23,6 +23,17 @@ pub fn tests() -> Tests {
     let usual = NumericTuning::default();
     let panels = NumericTuning { factor_columns: 4, panel_columns: 8, solve_rows: 8, ..usual };
     tests.extend([
+        in_pools("shared", |device| {
+            system(device, DType::F32, [1, 131], 40);
+            system(device, DType::F32, [4201, 4], 1);
+            factor(normal(device, DType::F32, [1, 3500, 40]));
+        }),
+        at_every_level("kernels", |device| {
+            system(device, DType::F32, [19, 11], 5);
+            system(device, DType::F64, [1, 37], 9);
+            factor(normal(device, DType::F32, [1, 35, 70]));
+        }),
+        Test::new("nans_in_a_large_matrix", nans_in_a_large_matrix).flex_only(),
         Test::new("panels", blocked).tuned(tuning(panels)),
         Test::new("by_columns", blocked).tuned(tuning(NumericTuning { factor_rows: 0, ..panels })),
         Test::new("awkward_limits", |device| system(device, DType::F32, [9, 64], 4))
@@ -169,6 +180,16 @@ fn nans(device: &Device) {
     let (lu, pivots) = a.lu_factor::<2>();
     assert_eq!(to_ints(pivots), [2, 2, 2, 2]);
     assert_eq!(to_floats(lu)[4..], [2.0, 2.0, 0.5, 1.0]);
+}
+
+/// An infinity spoils the lanes of a vector that hold no row, and those must not be chosen.
+fn nans_in_a_large_matrix(device: &Device) {
+    const N: usize = 37;
+    let mut values: Vec<f32> = generate("normal", DType::F32, &[1, N, N], 2, 1).iter().collect();
+    (values[5 * N], values[5 * N + 1], values[9 * N + 3]) = (9.0, f32::INFINITY, f32::NAN);
+    let pivots =
+        to_ints(floats::<3>(TensorData::new(values, [1, N, N]), device).lu_factor::<2>().1);
+    assert_eq!(pivots, Vec::from_iter([6].into_iter().chain(2..=N as i64)));
 }
 
 fn empty(device: &Device) {
