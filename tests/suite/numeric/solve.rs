@@ -26,7 +26,7 @@ pub fn tests() -> Tests {
         in_pools("shared", |device| {
             system(device, DType::F32, [1, 131], 40);
             system(device, DType::F32, [4201, 4], 1);
-            factor(normal(device, DType::F32, [1, 3500, 40]));
+            factor(normal(device, DType::F32, [1, 66, 2000]));
         }),
         at_every_level("kernels", |device| {
             system(device, DType::F32, [19, 11], 5);
