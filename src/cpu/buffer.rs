@@ -17,6 +17,11 @@ pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
     if (SHARED_BYTES..FRESH_BYTES).contains(&len.saturating_mul(size_of::<T>())) {
         return filled(len, 1, 1, |_, _| {});
     }
+    zeroed_here(len)
+}
+
+/// [`zeroed`] for a buffer that stays with this thread, and so should be in no other's cache.
+pub(super) fn zeroed_here<T: Zeroable>(len: usize) -> Vec<T> {
     let mut buffer = bytemuck::zeroed_vec(len);
     prefer_huge_pages(&mut buffer);
     buffer

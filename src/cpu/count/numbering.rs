@@ -4,7 +4,7 @@ use super::codes::Codes;
 use super::firsts::{Firsts, Homes, NOWHERE, Tree};
 use super::marks::{Marks, WORD, ones, pack};
 use super::tally::AHEAD;
-use crate::cpu::buffer::{atomic, prefetch, zeroed};
+use crate::cpu::buffer::{atomic, prefetch, zeroed, zeroed_here};
 use crate::cpu::parallel::{fill_rows, share, task_len};
 use crate::cpu::rank::sorted;
 use crate::cpu::simd::vectorised;
@@ -39,7 +39,10 @@ impl<W: Word> Entry<'_, W> {
         let (seeds, known) = (self.seeds.len(), self.seeds.len() + self.src.len());
         let codes = Codes::survey(&[self.seeds, self.src], format, shared);
         let homes = Homes::new(codes, known);
-        let (mut slots, mut unique) = (zeroed(homes.slots()), zeroed(known));
+        let (mut slots, mut unique) = match shared {
+            true => (zeroed(homes.slots()), zeroed(known)),
+            false => (zeroed_here(homes.slots()), zeroed_here(known)),
+        };
         let (slots, tree) = (atomic(&mut slots), &Tree::default());
         let (direct, hashed) = (
             Firsts::<W, true>::new(&homes, slots, tree),

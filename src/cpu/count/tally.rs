@@ -1,7 +1,7 @@
 //! Counts codes in a byte each, so that every thread can keep all counts in its own cache.
 
 use super::marks::{WORD, pack};
-use crate::cpu::buffer::{prefetch, zeroed};
+use crate::cpu::buffer::{prefetch, zeroed_here};
 use crate::cpu::parallel::threads_for;
 use crate::cpu::simd::vectorised;
 
@@ -39,7 +39,7 @@ impl Tally {
         load: impl Fn(&[W], &mut [u32]),
         mut news: impl FnMut(u64),
     ) -> Self {
-        let mut counts = zeroed::<u8>(range + DECOYS);
+        let mut counts = zeroed_here::<u8>(range + DECOYS);
         counts[range..].fill(1);
         let (mut tally, mut codes) = (Self { counts, carries: Vec::new() }, [0; BATCH + AHEAD]);
         for first in (0..elements.len()).step_by(BATCH) {

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::CHEAP;
 use super::vectors::{Real, Vector, gather, scatter, subtract_rows, swap_rows};
-use crate::cpu::buffer::{prefetch, zeroed};
+use crate::cpu::buffer::{prefetch, zeroed, zeroed_here};
 use crate::cpu::parallel::{fill_rows, share, threads_for};
 use crate::cpu::simd::{level, vectorised};
 
@@ -29,7 +29,7 @@ pub(super) fn factor<F: Real>(
     let (steps, len) = (m.min(n), n.div_ceil(WIDTH) * m * WIDTH);
     // Only work that dwarfs the wait at the end of each step is shared.
     let shared = threads_for(m * n * (steps.min(WIDTH) / CHEAP) / CHEAP) > count;
-    let mut scratch = zeroed::<F>(len + WIDTH);
+    let mut scratch: Vec<F> = if shared { zeroed(len + WIDTH) } else { zeroed_here(len + WIDTH) };
     let aligned = scratch.as_ptr().align_offset(64).min(WIDTH);
     let strips = scratch[aligned..][..len].as_chunks_mut::<WIDTH>().0;
     let matrices = a.chunks_exact(m * n).zip(lu.chunks_exact_mut(m * n));
