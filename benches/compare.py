@@ -18,10 +18,11 @@ import torch
 import torch_ops
 
 KEY = ("op", "shape", "dim", "k", "dtype", "data")
-PEERS = {"cub": "peers.cub", "jax": "peers.xla"}
+# Each peer's module and the device that it runs on.
+PEERS = {"cub": ("cub", "cuda"), "jax": ("xla", "cuda"), "numpy": ("sorts", "cpu"), "dgl": ("graphbolt", "cpu")}
 
 
-def microseconds(rotation, call, sync):
+def microseconds(device, rotation, call, sync):
     """The median time of `call`, with the constants of benches/workloads/timing.rs."""
 
     def batch(calls):
@@ -33,8 +34,10 @@ def microseconds(rotation, call, sync):
         del outputs
         return (time.perf_counter() - start) / calls
 
-    batch(1)
     once = batch(1)
+    # On the CPU nothing is compiled, so a long call needs no warm-up.
+    if device != "cpu" or once < 0.2:
+        once = min(once, batch(1))
     if once > 0.02:
         return once * 1e6
     calls = min(max(int(0.02 / batch(3)), min(len(rotation), 4)), 400)
@@ -51,16 +54,18 @@ def time_peers(row, device, peers):
     inputs, call = torch_ops.bench(workload)
     rotation = rotate(inputs)
     benches = {"torch": (rotation, call, lambda _: device == "cuda" and torch.cuda.synchronize())}
-    for peer in peers if device == "cuda" else []:
-        benches[peer] = importlib.import_module(PEERS[peer]).bench(workload, rotation)
-    return {peer: microseconds(*bench) for peer, bench in benches.items() if bench}
+    for peer in peers:
+        module, runs_on = PEERS[peer]
+        if runs_on == device:
+            benches[peer] = importlib.import_module(f"peers.{module}").bench(workload, rotation)
+    return {peer: microseconds(device, *bench) for peer, bench in benches.items() if bench}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("results", nargs="+", help="CSV output of `cargo bench`")
     parser.add_argument("--save", help="write all timings, PyTorch's included, to this CSV file")
-    parser.add_argument("--peer", action="append", default=[], choices=PEERS, help="also time this peer on a GPU")
+    parser.add_argument("--peer", action="append", default=[], choices=PEERS, help="also time this peer")
     arguments = parser.parse_args()
 
     lines = []
@@ -76,7 +81,7 @@ def main():
     for (device, *key), ours in rows.items():
         times = time_peers(ours[0], device, arguments.peer)
         for peer, us in times.items():
-            lines.append({**dict(zip(KEY, key)), "device": device, "variant": peer, "us": f"{us:.1f}"})
+            lines.append({**dict(zip(KEY, key)), "device": device, "variant": peer, "us": f"{us:.2f}"})
         theirs = times.pop("torch")
         cells = [f"{peer} {us:.1f}" for peer, us in times.items()]
         for line in ours:

@@ -27,11 +27,14 @@ pub(crate) const SERIES: [u32; 9] = {
 
 /// `TOP_WEIGHT * exp(-distance)`, for a distance that is not negative. A NaN weighs nothing.
 #[cfg(any(feature = "flex", feature = "ndarray"))]
+#[inline(always)]
 pub(crate) fn weight(distance: f32) -> u32 {
     if distance.is_nan() || distance >= REACH {
         return 0;
     }
-    let halvings = (distance * HALVINGS_PER_UNIT) as u32;
+    // Adding 2^52 leaves a whole number in the low bits, which unlike a cast is vectorised.
+    let halvings =
+        (f64::from((distance * HALVINGS_PER_UNIT).trunc()) + 2f64.powi(52)).to_bits() as u32;
     let fraction = u64::from(halvings << (32 - FRACTION_BITS));
     let power =
         SERIES.iter().fold(0, |sum, &term| term - ((u64::from(sum) * fraction) >> 32) as u32);

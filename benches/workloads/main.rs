@@ -11,11 +11,12 @@ mod ops;
 mod table;
 mod timing;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::{DType, Device, IntDType, TensorData};
-use burn_extra_ops::testing::{allocated_bytes, force_tuning};
+use burn_extra_ops::testing::{allocated_bytes, force_tuning, stream};
 use clap::Parser;
 use serde::Serialize;
 
@@ -40,6 +41,12 @@ struct Arguments {
     /// Also time stock Burn, where it has the op
     #[arg(long)]
     stock: bool,
+    /// Also time a plain copy or sum of the same bytes on the CPU
+    #[arg(long)]
+    copy: bool,
+    /// Check no result, which spares Flex the slow reference
+    #[arg(long)]
+    unchecked: bool,
     /// Use 64-bit indices, as PyTorch does
     #[arg(long)]
     i64: bool,
@@ -83,6 +90,9 @@ struct Line<'a> {
 /// Inputs stay on the device until their rows are timed, up to about this many bytes.
 const PREPARED_BYTES: usize = 3 << 30;
 
+/// A call of stock Burn on the CPU that takes this long is made only once.
+const LONG_SECONDS: f64 = 0.2;
+
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let turns = Turns::join()?;
@@ -103,8 +113,12 @@ fn main() -> Result<()> {
         }
         turns.alone(|| {
             for run in runs {
-                let each = timing::median(&device, backend == "wgpu", &run.rotation, &run.call()?)?;
+                let each = run.seconds(&device, backend)?;
                 output.serialize(run.line(backend, each))?;
+                if arguments.copy && run.variant.name == "ours" {
+                    let line = run.line(backend, run.copy_seconds(&device)?);
+                    output.serialize(Line { variant: "copy", ..line })?;
+                }
                 output.flush()?;
             }
             Ok(())
@@ -144,6 +158,27 @@ impl Run {
         Ok(|inputs: &[Any]| (self.variant.call)(&self.workload, inputs))
     }
 
+    fn seconds(&self, device: &Device, backend: &str) -> Result<f64> {
+        if self.variant.name == "stock" && backend == "flex" {
+            let once = timing::batch(device, &self.rotation, &self.call()?, 1)?.0;
+            if once > LONG_SECONDS {
+                return Ok(once);
+            }
+        }
+        timing::median(device, backend == "wgpu", &self.rotation, &self.call()?)
+    }
+
+    fn copy_seconds(&self, device: &Device) -> Result<f64> {
+        // With beta zero, the input matrix is not read.
+        let read = if self.workload.op == "addr_beta0" { 0 } else { self.read / 4 };
+        let (inputs, turn) = (vec![vec![1; read]; self.rotation.len()], Cell::new(0));
+        timing::median(device, false, &self.rotation, &|_| {
+            let input = &inputs[turn.replace(turn.get() + 1) % inputs.len()];
+            std::hint::black_box(stream(input, self.written / 4));
+            Vec::new()
+        })
+    }
+
     fn line<'a>(&'a self, device: &'a str, seconds: f64) -> Line<'a> {
         let Workload { op, shape, dim, k, dtype, data } = &self.workload;
         Line {
@@ -155,7 +190,7 @@ impl Run {
             data,
             device,
             variant: self.tuning.as_deref().unwrap_or(self.variant.name),
-            us: format!("{:.1}", seconds * 1e6),
+            us: format!("{:.2}", seconds * 1e6),
             first_call_ms: format!("{:.0}", self.first_seconds * 1e3),
             bytes: self.read + self.written,
             scratch_bytes: self.held.saturating_sub(self.written),
@@ -175,9 +210,12 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
     let bytes = |all: &[TensorData]| all.iter().map(|data| data.as_bytes().len()).sum();
     let rotation = timing::rotation(&inputs, device, arguments.once);
     let mut runs = Vec::new();
-    for variant in variants.into_iter().filter(|variant| arguments.stock || variant.name != "stock")
-    {
-        let is_checked = variant.check != Check::Unchecked && !arguments.once;
+    // On a GPU, stock top-k compiles a kernel for each k, which takes minutes for a large one.
+    let stalls = workload.op == "topk" && workload.k() > 16 && *device != Device::flex();
+    let has_stock = arguments.stock && !stalls;
+    for variant in variants.into_iter().filter(|variant| has_stock || variant.name != "stock") {
+        let is_checked =
+            variant.check != Check::Unchecked && !arguments.once && !arguments.unchecked;
         let want = is_checked.then(|| expected(workload, &variant, &inputs, device));
         let tunings = arguments.tuning.iter().filter(|_| variant.name == "ours").cloned().map(Some);
         // A profile is of the first tuning alone.
@@ -194,6 +232,11 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
                 written: 0,
                 held: 0,
             };
+            // It has nothing to compile and nothing to check.
+            if variant.name == "stock" && *device == Device::flex() {
+                runs.push(run);
+                continue;
+            }
             let before = allocated_bytes();
             let (first_seconds, outputs) = timing::batch(device, &run.rotation, &run.call()?, 1)?;
             let held = allocated_bytes() - before;

@@ -15,6 +15,8 @@ mod scan;
 mod search;
 pub(crate) mod simd;
 mod solve;
+#[cfg(feature = "testing")]
+pub(crate) mod stream;
 mod strided;
 mod top_p;
 mod view;

@@ -1,73 +1,205 @@
-//! The top-p mask: a quickselect that goes by mass instead of by count.
+//! The top-p mask: the mass is summed in bins of distance from the top, and only the bin where it
+//! suffices is sorted.
 
 use burn::tensor::{Bytes, DType};
 use half::{bf16, f16};
 
 use super::Input;
-use super::parallel::build_rows;
+use super::buffer::zeroed;
+use super::keys::Keying;
+use super::parallel::{MIN_TASK, fill_rows, splits_rows};
+use super::rank::Ranker;
+use super::simd::vectorised;
 use super::view::{Rows, restore_dim};
-use super::word::{Word, index_bytes, key};
-use crate::mass::{TOP_WEIGHT, weight};
+use super::word::{Word, word_bytes};
+use crate::mass::{REACH, weight};
 use crate::op::Spec;
-use crate::order::Format;
+use crate::order::{Format, Order};
+
+/// Their sums fit the first cache level.
+const MOST_BINS: usize = 2048;
+/// Elements that are weighed at once.
+const BATCH: usize = 256;
+/// Bins span at least this distance, so that their number for each unit is finite.
+const NARROWEST: f32 = 1e-30;
+/// Marks the elements of the bin where the mass suffices.
+const UNDECIDED: u8 = 2;
+/// Marks that are looked at together, few enough to be counted in a byte.
+const BLOCK: usize = 64;
 
 pub(super) fn top_p_mask(logits: Input, dim: usize, spare_share: u32, spec: &Spec) -> Bytes {
     let mask = match logits.dtype {
-        DType::F64 => mask(logits, dim, spare_share, |top, x| {
+        DType::F64 => masks(logits, dim, spare_share, |top, x| {
             (f64::from_bits(top) - f64::from_bits(x)) as f32
         }),
-        DType::F16 => mask(logits, dim, spare_share, |top, x| {
+        DType::F16 => masks(logits, dim, spare_share, |top, x| {
             f16::from_bits(top).to_f32() - f16::from_bits(x).to_f32()
         }),
-        DType::BF16 => mask(logits, dim, spare_share, |top, x| {
+        DType::BF16 => masks(logits, dim, spare_share, |top, x| {
             bf16::from_bits(top).to_f32() - bf16::from_bits(x).to_f32()
         }),
-        _ => mask(logits, dim, spare_share, |top, x| f32::from_bits(top) - f32::from_bits(x)),
+        _ => masks(logits, dim, spare_share, |top, x| f32::from_bits(top) - f32::from_bits(x)),
     };
-    index_bytes(restore_dim(mask, spec.shape.as_slice(), dim), spec.dtype)
+    word_bytes(restore_dim(mask, spec.shape.as_slice(), dim), spec.dtype)
 }
 
-fn mask<W: Word>(
+fn masks<W: Word>(
     logits: Input,
     dim: usize,
     spare_share: u32,
-    distance: impl Fn(W, W) -> f32 + Sync,
-) -> Vec<u32> {
-    let (rows, format) = (Rows::<W>::new(logits, dim), Format::of(logits.dtype));
-    let descending = |logit| key(logit, format) ^ W::wrap(u64::MAX).widen();
-    build_rows(rows.count, rows.len, |row, mask| {
-        let row = rows.get(row);
-        let top = *row.iter().min_by_key(|&&logit| descending(logit)).expect("a row has elements");
-        let weighed = row.iter().enumerate().map(|(index, &logit)| {
-            let weight = if descending(logit) == descending(top) {
-                TOP_WEIGHT
-            } else {
-                weight(distance(top, logit))
-            };
-            (W::pair(descending(logit), index), weight)
-        });
-        let mut weighed: Vec<_> = weighed.collect();
-        let kept = keep_mass(&mut weighed, spare_share);
-        for &(pair, _) in &weighed[..kept] {
-            mask[W::split(pair).1 as usize] = 1;
+    distance: impl Fn(W, W) -> f32 + Copy + Sync,
+) -> Vec<u8> {
+    let rows = Rows::<W>::new(logits, dim);
+    let [keying, rising] = [Order::Descending, Order::Ascending]
+        .map(|order| Keying::new(Format::of(logits.dtype), order));
+    let (elements, mut masks) = (rows.dense(), zeroed(rows.count * rows.len));
+    fill_rows(&mut masks, rows.len, rows.len, |first, masks| {
+        let mut ranker = Ranker::new(splits_rows(rows.count, rows.len));
+        let elements = elements[first * rows.len..].chunks_exact(rows.len);
+        for (row, mask) in elements.zip(masks.chunks_exact_mut(rows.len)) {
+            let [top, bottom] = [keying, rising].map(|keying| {
+                let mut position = [0];
+                ranker.select(keying, row, 0, &mut position);
+                row[position[0] as usize]
+            });
+            let bins = (row.len() / 8).clamp(1, MOST_BINS);
+            let mut scale = Scale { keying, top, distance, bins, bins_per_unit: 0.0 };
+            scale.bins_per_unit = bins as f32 / scale.distance(bottom).max(NARROWEST);
+            scale.fill(&mut ranker, row, spare_share, mask);
         }
+    });
+    masks
+}
+
+/// Weighs the logits of one row, and bins them in descending order.
+#[derive(Clone, Copy)]
+struct Scale<W: Word, D> {
+    keying: Keying<W::Key>,
+    top: W,
+    distance: D,
+    bins: usize,
+    bins_per_unit: f32,
+}
+
+impl<W: Word, D: Fn(W, W) -> f32 + Copy + Sync> Scale<W, D> {
+    /// At most [`REACH`], also where an infinity or a NaN is involved.
+    #[inline(always)]
+    fn distance(&self, logit: W) -> f32 {
+        let distance = (self.distance)(self.top, logit);
+        let distance = if distance < REACH { distance } else { REACH };
+        if self.keying.key(logit) == self.keying.key(self.top) { 0.0 } else { distance }
+    }
+
+    #[inline(always)]
+    fn bin(&self, distance: f32) -> u32 {
+        // Adding 2^23 leaves the nearest whole number in the low bits, without a scalar conversion.
+        (distance * self.bins_per_unit + 8_388_608.0).to_bits() & 0xffff
+    }
+
+    fn fill(self, ranker: &mut Ranker<W::Key>, row: &[W], spare_share: u32, mask: &mut [u8]) {
+        let masses = ranker.reduce_parts(
+            row,
+            MIN_TASK,
+            |_, part| self.masses(part),
+            |mut a, b| {
+                a.iter_mut().zip(b).for_each(|(sum, mass)| *sum += mass);
+                a
+            },
+        );
+        let total: u64 = masses.iter().sum();
+        let mut lacking = total - ((u128::from(total) * u128::from(spare_share)) >> 32) as u64;
+        let last_bin = spend(&mut lacking, masses).expect("all of it suffices");
+        ranker.fill_parts(mask, MIN_TASK, |first, mask| {
+            vectorised(
+                #[inline(always)]
+                move || {
+                    for (kept, &logit) in mask.iter_mut().zip(&row[first..]) {
+                        let (bin, last) = (self.bin(self.distance(logit)), last_bin as u32);
+                        *kept = if bin == last { UNDECIDED } else { u8::from(bin < last) };
+                    }
+                },
+            )
+        });
+        let logit = row[undecided(mask, 0).next().expect("the bin has mass")];
+        let ties = ranker.count(self.keying, row, self.keying.key(logit));
+        if undecided(mask, ties).next().is_some() {
+            return self.decide_by_sorting(ranker, row, lacking, mask);
+        }
+        let kept = lacking.div_ceil(weight(self.distance(logit)).into()) as usize;
+        let cut = undecided(mask, kept).next().unwrap_or(mask.len());
+        let (front, back) = mask.split_at_mut(cut);
+        front.iter_mut().for_each(|kept| *kept = u8::from(*kept != 0));
+        back.iter_mut().for_each(|kept| *kept = u8::from(*kept == 1));
+    }
+
+    fn decide_by_sorting(
+        self,
+        ranker: &mut Ranker<W::Key>,
+        row: &[W],
+        mut lacking: u64,
+        mask: &mut [u8],
+    ) {
+        let positions = Vec::from_iter(undecided(mask, 0));
+        let logits = Vec::from_iter(positions.iter().map(|&at| row[at]));
+        let (logits, order) = ranker.sorted(self.keying, &logits);
+        let mut last = None;
+        self.weigh(&logits, |first, _, weights| {
+            let weights = weights.iter().map(|&weight| weight.into());
+            last = last.or_else(|| Some(first + spend(&mut lacking, weights)?));
+        });
+        for (rank, &at) in order.iter().enumerate() {
+            mask[positions[at as usize]] = u8::from(Some(rank) <= last);
+        }
+    }
+
+    fn masses(self, part: &[W]) -> Vec<u64> {
+        let mut masses = vec![0; self.bins + 1];
+        self.weigh(part, |_, bins, weights| {
+            for (&bin, &weight) in bins.iter().zip(weights) {
+                masses[bin as usize] += u64::from(weight);
+            }
+        });
+        masses
+    }
+
+    /// Calls `visit(first, bins, weights)` on each batch.
+    fn weigh(self, logits: &[W], mut visit: impl FnMut(usize, &[u32], &[u32])) {
+        let (mut bins, mut weights) = ([0; BATCH], [0; BATCH]);
+        for (first, batch) in (0..).step_by(BATCH).zip(logits.chunks(BATCH)) {
+            self.weigh_batch(batch, &mut bins, &mut weights);
+            visit(first, &bins[..batch.len()], &weights[..batch.len()]);
+        }
+    }
+
+    fn weigh_batch(self, batch: &[W], bins: &mut [u32], weights: &mut [u32]) {
+        vectorised(
+            #[inline(always)]
+            move || {
+                for ((bin, slot), &logit) in bins.iter_mut().zip(weights).zip(batch) {
+                    let distance = self.distance(logit);
+                    (*bin, *slot) = (self.bin(distance), weight(distance));
+                }
+            },
+        );
+    }
+}
+
+/// Takes masses from `lacking`, up to the one that would cover it, whose number it returns.
+fn spend(lacking: &mut u64, masses: impl IntoIterator<Item = u64>) -> Option<usize> {
+    masses.into_iter().position(|mass| {
+        let suffices = mass >= *lacking;
+        *lacking -= if suffices { 0 } else { mass };
+        suffices
     })
 }
 
-/// Moves the shortest prefix with enough mass to the front, and returns its length.
-fn keep_mass<P: Ord>(weighed: &mut [(P, u32)], spare_share: u32) -> usize {
-    let mass = |part: &[(P, u32)]| part.iter().map(|&(_, weight)| u64::from(weight)).sum::<u64>();
-    let total = mass(weighed);
-    let mut lacking = total - ((u128::from(total) * u128::from(spare_share)) >> 32) as u64;
-    let (mut start, mut end) = (0, weighed.len());
-    while end - start > 1 {
-        let half = (end - start) / 2;
-        let front = mass(weighed[start..end].select_nth_unstable(half).0);
-        if front >= lacking {
-            end = start + half;
-        } else {
-            (start, lacking) = (start + half, lacking - front);
-        }
-    }
-    end
+/// The undecided positions, but for the first `skipped`.
+fn undecided(mask: &[u8], mut skipped: usize) -> impl Iterator<Item = usize> {
+    (0..).step_by(BLOCK).zip(mask.chunks(BLOCK)).flat_map(move |(first, block)| {
+        let count = usize::from(block.iter().map(|mark| mark / UNDECIDED).sum::<u8>());
+        let here = skipped.min(count);
+        skipped -= here;
+        let marks = (first..).zip(if here < count { block } else { &[] });
+        marks.filter_map(|(at, &mark)| (mark == UNDECIDED).then_some(at)).skip(here)
+    })
 }

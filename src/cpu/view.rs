@@ -1,11 +1,23 @@
 //! A tensor as rows along one dim.
 
 use std::borrow::Cow;
+use std::ops::Range;
+
+use burn::tensor::DType;
 
 use super::Input;
-use super::parallel::{build_rows, fill_rows};
+use super::buffer::filled;
+use super::keys::room;
+use super::parallel::{build_rows, pieces, splits_rows};
+use super::strided::Runs;
 use super::word::{Word, natural, with_word};
 use crate::order::Format;
+
+/// Strided rows that are read side by side, so that each cache line is fetched once.
+pub(super) const TOGETHER: usize = 16;
+
+/// One column of those rows.
+pub(super) type Line<T> = [T; TOGETHER];
 
 /// The rows of a strided tensor, numbered in row-major order of the other dims.
 pub(super) struct Rows<'a, T> {
@@ -55,21 +67,110 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
         &self.data[start as usize..][..len]
     }
 
-    /// All elements, dense and in order, for rows along the last dim.
+    /// All rows, one after another.
     pub fn to_vec(&self) -> Vec<T> {
-        build_rows(self.count, self.len, |row, output| output.copy_from_slice(&self.get(row)))
+        let (len, group) = (self.count * self.len, TOGETHER * self.len);
+        if !splits_rows(self.count.div_ceil(TOGETHER), self.len) {
+            return filled(len, group, group, |first, rows| self.copy_rows(first * TOGETHER, rows));
+        }
+        filled(len, 1, 1, |first, block| {
+            for (row, column, part) in pieces(first, block, self.len) {
+                self.copy_part(self.start(row), column, part);
+            }
+        })
+    }
+
+    /// `count` rows from `first` on, one after another: where they lie, or else in `buffer`.
+    pub fn adjacent<'b>(&self, first: usize, count: usize, buffer: &'b mut Vec<T>) -> &'b [T]
+    where
+        'a: 'b,
+    {
+        if let Some(rows) = self.in_place(first, count) {
+            return rows;
+        }
+        let copy = room(buffer, count * self.len);
+        self.copy_rows(first, copy);
+        copy
+    }
+
+    /// Fills `copy` with whole rows from `first` on.
+    fn copy_rows(&self, first: usize, copy: &mut [T]) {
+        let all_starts = self.start_lines(first..first + copy.len() / self.len);
+        for (rows, starts) in copy.chunks_mut(TOGETHER * self.len).zip(all_starts) {
+            if self.stride().abs() <= 1 || rows.len() < TOGETHER / 4 * self.len {
+                for (row, start) in rows.chunks_exact_mut(self.len).zip(starts) {
+                    self.copy_part(start, 0, row);
+                }
+                continue;
+            }
+            // Rows that lie a power of two apart would evict each other if written a column at a time.
+            let mut lines = [[T::zeroed(); TOGETHER]; 4 * TOGETHER];
+            for column in (0..self.len).step_by(lines.len()) {
+                let lines = &mut lines[..(self.len - column).min(4 * TOGETHER)];
+                self.copy_lines(&starts, column, lines);
+                for (lane, row) in (0..TOGETHER).zip(rows.chunks_exact_mut(self.len)) {
+                    for (element, line) in row[column..].iter_mut().zip(&*lines) {
+                        *element = line[lane];
+                    }
+                }
+            }
+        }
+    }
+
+    /// Fills `part` from the row at `start`, from `column` on.
+    fn copy_part(&self, start: isize, column: usize, part: &mut [T]) {
+        let (stride, start) = (self.stride(), start + column as isize * self.stride());
+        if stride == 1 {
+            return part.copy_from_slice(self.stored(start, part.len()));
+        }
+        for (at, element) in (0..).zip(part) {
+            *element = self.data[(start + at * stride) as usize];
+        }
+    }
+
+    /// Fills `lines` from the rows at `starts`, from `column` on.
+    pub fn copy_lines(&self, starts: &Line<isize>, column: usize, lines: &mut [Line<T>]) {
+        let (stride, offset) = (self.stride(), column as isize * self.stride());
+        if (0..).zip(starts).all(|(lane, &start)| start == starts[0] + lane) {
+            for (at, line) in (0..).zip(lines) {
+                line.copy_from_slice(self.stored(starts[0] + offset + at * stride, TOGETHER));
+            }
+        } else if stride == 1 {
+            for (lane, start) in starts.iter().enumerate() {
+                let row = self.stored(start + offset, lines.len());
+                lines.iter_mut().zip(row).for_each(|(line, &element)| line[lane] = element);
+            }
+        } else {
+            for (at, line) in (0..).zip(lines) {
+                *line = starts.map(|start| self.data[(start + offset + at * stride) as usize]);
+            }
+        }
+    }
+
+    /// The starts of `rows`, a line at a time. The first of the last line fills what that lacks.
+    pub fn start_lines(&self, rows: Range<usize>) -> impl Iterator<Item = Line<isize>> {
+        let mut starts = Runs::of(self.input, self.dim).starts(self, rows);
+        std::iter::from_fn(move || {
+            let mut line = [starts.next()?; TOGETHER];
+            line[1..].iter_mut().zip(&mut starts).for_each(|(slot, start)| *slot = start);
+            Some(line)
+        })
     }
 
     /// [`Self::to_vec`], without a copy if the elements already lie so.
     pub fn dense(&self) -> Cow<'a, [T]> {
-        let mut len = 1;
-        for (&size, &stride) in self.input.shape.iter().zip(self.input.strides).rev() {
-            if size == 0 || (size > 1 && stride != len as isize) {
-                return Cow::Owned(self.to_vec());
-            }
-            len *= size;
+        match self.count * self.len {
+            0 => Cow::Borrowed(&[]),
+            _ => self.in_place(0, self.count).map_or_else(|| self.to_vec().into(), Cow::Borrowed),
         }
-        Cow::Borrowed(self.stored(self.input.offset as isize, len))
+    }
+
+    /// `count` rows from `first` on, if they lie one after another.
+    fn in_place(&self, first: usize, count: usize) -> Option<&'a [T]> {
+        let Runs { len: run, pitch } = Runs::of(self.input, self.dim);
+        let follow = count == 1 || (pitch == self.len as isize && first % run + count <= run);
+        (follow && (self.len == 1 || self.stride() == 1))
+            .then(|| self.stored(self.start(first), count * self.len))
     }
 
     /// Where a row's first element is stored.
@@ -89,26 +190,19 @@ pub(super) fn restore_dim<T: bytemuck::Pod + Send + Sync>(
     shape: &[usize],
     dim: usize,
 ) -> Vec<T> {
-    /// Lines written together, so that each cache line of `rows` is fetched once.
-    const LINES: usize = 16;
     let (len, inner) = (shape[dim], shape[dim + 1..].iter().product::<usize>());
-    if len <= 1 || inner <= 1 {
+    if len <= 1 || inner <= 1 || rows.is_empty() {
         return rows;
     }
-    let mut output = bytemuck::zeroed_vec(rows.len());
-    fill_rows(&mut output, inner, inner.div_ceil(LINES), |first, block| {
-        for (group, lines) in block.chunks_mut(LINES * inner).enumerate() {
-            let lines_at = first + group * LINES;
-            let starts = (lines_at..).map(|line| line / len * inner * len + line % len);
-            let starts: Vec<usize> = starts.take(lines.len() / inner).collect();
-            for column in 0..inner {
-                for (line, start) in starts.iter().enumerate() {
-                    lines[line * inner + column] = rows[start + column * len];
-                }
-            }
-        }
-    });
-    output
+    let transposed = Input {
+        bytes: bytemuck::cast_slice(&rows),
+        // Rows look only at the layout.
+        dtype: DType::U8,
+        offset: 0,
+        shape: &[rows.len() / (len * inner), len, inner],
+        strides: &[(len * inner) as isize, 1, len as isize],
+    };
+    Rows::innermost(transposed).to_vec()
 }
 
 /// All elements of an int tensor in rows along `dim`, with `u64::MAX` for a negative one.

@@ -2,11 +2,10 @@
 //! size.
 
 use burn::tensor::{Bytes, DType};
-use rayon::prelude::*;
 
-use super::keys::Key;
-use super::parallel::MIN_TASK;
-use crate::order::{Class, Format};
+use super::buffer::filled;
+use super::keys::{Key, Keying};
+use crate::order::{Class, Format, Order};
 
 pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
     /// Holds the keys of such elements.
@@ -66,17 +65,8 @@ pub(super) use with_word;
 /// The ascending key of an element.
 #[inline(always)]
 pub(super) fn key<W: Word>(element: W, format: Format) -> u64 {
-    let (bits, sign) = (element.widen(), 1 << (8 * size_of::<W>() - 1));
-    match format.class {
-        Class::Float { infinity } => {
-            let magnitude = (bits & (sign - 1)).min(infinity + 1);
-            let negative = bits.wrapping_sub(sign) <= infinity;
-            std::hint::select_unpredictable(negative, sign - magnitude, sign + magnitude)
-        }
-        Class::Signed => bits ^ sign,
-        Class::Unsigned => bits,
-        Class::Bool => bits.min(1),
-    }
+    let format = Format { bits: 8 * size_of::<W>() as u32, ..format };
+    Keying::<W::Key>::new(format, Order::Ascending).key(element).widen()
 }
 
 /// Calls `body(format)` from a branch for each class. Inlined there, its loops over [`key`] have no
@@ -99,12 +89,23 @@ pub(super) fn natural<W: Word>(element: W, format: Format) -> Option<u64> {
 
 /// Stores indices in an int dtype that has room for them.
 pub(super) fn index_bytes(indices: Vec<u32>, dtype: DType) -> Bytes {
-    fn convert<W: Word>(indices: &[u32]) -> Bytes {
-        let words = indices.par_iter().with_min_len(MIN_TASK).map(|&index| W::wrap(index.into()));
-        Bytes::from_elems(words.collect())
+    word_bytes(indices, dtype)
+}
+
+/// Stores whole numbers in a dtype that has room for them.
+pub(super) fn word_bytes<T: Word>(numbers: Vec<T>, dtype: DType) -> Bytes {
+    fn convert<T: Word, W: Word>(numbers: &[T]) -> Bytes {
+        Bytes::from_elems(filled(numbers.len(), 1, 1, |first, words: &mut [W]| {
+            for (word, number) in words.iter_mut().zip(&numbers[first..]) {
+                *word = W::wrap(number.widen());
+            }
+        }))
     }
     match dtype.size() {
-        4 => Bytes::from_elems(indices),
-        _ => with_word!(dtype, convert(&indices)),
+        size if size == size_of::<T>() => Bytes::from_elems(numbers),
+        1 => convert::<T, u8>(&numbers),
+        2 => convert::<T, u16>(&numbers),
+        4 => convert::<T, u32>(&numbers),
+        _ => convert::<T, u64>(&numbers),
     }
 }

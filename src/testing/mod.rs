@@ -2,6 +2,8 @@
 
 #[cfg(feature = "flex")]
 pub use crate::cpu::simd::{force_simd_level, simd_levels};
+#[cfg(feature = "flex")]
+pub use crate::cpu::stream::stream;
 #[cfg(feature = "cube")]
 pub use crate::gpu::tuning::{CountTuning, NumericTuning, Tuning};
 pub use crate::op::{Nans, Nth, Rule};

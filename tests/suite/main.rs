@@ -11,6 +11,7 @@ mod patterns;
 mod addr;
 mod capture;
 mod count;
+mod cpu;
 mod fixtures;
 mod gradients;
 mod harness;
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
         ("refusals", refusals::tests),
         ("pick", pick::tests),
         ("strategies", strategies::tests),
+        ("cpu", cpu::tests),
         ("quantile", quantile::tests),
         ("top_p", top_p::tests),
         ("capture", capture::tests),

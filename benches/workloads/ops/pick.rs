@@ -53,14 +53,12 @@ fn by_key(workload: &Workload, dtype: DType) -> Bench {
 }
 
 fn stock_call(workload: &Workload, float: bool) -> Option<Call> {
-    // Stock top-k compiles a kernel for each k, which takes minutes beyond this.
-    const LARGEST_K: usize = 16;
     Some(match workload.op.as_str() {
         "sort" if float => {
             |w, inputs| pair(inputs[0].get::<3, Float>().sort_with_indices(w.axis()))
         }
         "sort" => |w, inputs| pair(inputs[0].get::<3, Int>().sort_with_indices(w.axis())),
-        "topk" if float && workload.k() <= LARGEST_K => {
+        "topk" if float => {
             |w, inputs| pair(inputs[0].get::<3, Float>().topk_with_indices(w.k(), w.axis()))
         }
         "top_p" => |w, inputs| vec![any(top_p_by_sorting(inputs[0].get(), 0.9, w.axis()))],

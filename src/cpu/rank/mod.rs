@@ -1,109 +1,192 @@
-//! Sorting, selection and mode of one row.
+//! Sorting, selection and mode along rows.
 
+mod filter;
+mod lanes;
 mod mode;
-mod radix;
+mod network;
 mod select;
+pub(super) mod short;
 mod sort;
+mod spread;
+mod squeeze;
+mod tile;
 mod tiny;
 
-use crate::cpu::buffer::zeroed;
-use crate::cpu::keys::Keying;
-use crate::cpu::parallel::splits_rows;
-use crate::cpu::word::Word;
+use rayon::prelude::*;
+
+use super::buffer::zeroed;
+use super::keys::{Key, Keying};
+use super::parallel::{MIN_TASK, ranges, share, splits_rows};
+use super::simd::vectorised;
+use super::word::Word;
 use crate::op::{Nans, Nth, Rule};
 use crate::order::{Format, Order};
-use radix::Radix;
-use select::{Candidates, count};
+use filter::Candidates;
+use tile::Tile;
 
 /// A sort of a row costs about as much as this many selections from it.
-const SELECTIONS_PER_SORT: usize = 6;
+const SELECTIONS_PER_SORT: usize = 4;
+/// A pass that only reads is so quick that a thread needs this many elements to be worth waking.
+const SHORTEST_READ: usize = 8 * MIN_TASK;
 
 /// The ascending stable sort of one row, and its positions, on all threads if it is long.
 pub(super) fn sorted<W: Word>(row: &[W], format: Format) -> (Vec<W>, Vec<u32>) {
-    let (mut values, mut indices) = (zeroed(row.len()), zeroed(row.len()));
-    let mut ranker = Ranker::with(Keying::new(format, Order::Ascending), splits_rows(1, row.len()));
-    ranker.sort(row, None, &mut values, &mut indices);
-    (values, indices)
+    Ranker::new(splits_rows(1, row.len())).sorted(Keying::new(format, Order::Ascending), row)
 }
 
 /// Scratch that successive rows reuse.
-pub(super) struct Ranker<W: Word> {
-    keying: Keying<W::Key>,
+pub(super) struct Ranker<K> {
     /// Whether to share each row between threads.
     split: bool,
-    keys: Vec<W::Key>,
-    spare_keys: Vec<W::Key>,
+    keys: Vec<K>,
+    tile: Tile,
     counts: Vec<u32>,
-    radix: Radix,
-    candidates: Candidates<W>,
+    /// One for each round of a selection that has not begun.
+    idle: Vec<Candidates<K>>,
 }
 
-impl<W: Word> Ranker<W> {
-    pub fn new(format: Format, rule: Rule, split: bool) -> Self {
-        let order = if let Rule::First { order, .. } = rule { order } else { Order::Ascending };
-        Self::with(Keying::new(format, order), split)
-    }
-
-    fn with(keying: Keying<W::Key>, split: bool) -> Self {
-        let (keys, spare_keys, counts, radix, candidates) = Default::default();
-        Self { keying, split, keys, spare_keys, counts, radix, candidates }
+impl<K: Key> Ranker<K> {
+    pub fn new(split: bool) -> Self {
+        let (keys, tile, counts, idle) = Default::default();
+        Self { split, keys, tile, counts, idle }
     }
 
     /// Writes the elements that `rule` picks from `row`, and their positions. There is at least one.
-    pub fn choose(
+    pub fn choose<W: Word<Key = K>>(
         &mut self,
+        keying: Keying<K>,
         row: &[W],
-        rule: Rule,
-        ranks: &[u32],
+        (rule, ranks): (Rule, &[u32]),
         values: &mut [W],
         indices: &mut [u32],
     ) {
         match rule {
-            Rule::First { by_index: false, .. } => return self.first(row, values, indices),
-            Rule::First { by_index: true, .. } => {
-                self.first(row, values, indices);
-                indices.sort_unstable();
+            Rule::First { k, by_index: false, .. } if k == row.len() => {
+                return self.sort(keying, row, values, indices);
             }
-            Rule::Nth(Nth { rank, nans }) => {
-                let numbers =
-                    if nans == Nans::Last { row.len() } else { row.len() - self.nans(row) };
-                let rank = match nans {
-                    Nans::Skip => numbers.saturating_sub(1) / 2,
-                    _ if numbers < row.len() => numbers,
-                    _ => rank,
-                };
-                indices[0] = self.nth(row, rank) as u32;
+            Rule::First { by_index, .. } => {
+                self.select(keying, row, 0, indices);
+                match by_index {
+                    true if self.split && indices.len() > MIN_TASK => indices.par_sort_unstable(),
+                    true => indices.sort_unstable(),
+                    false => {}
+                }
             }
-            Rule::Ranks { .. } => self.ranks(row, ranks, indices),
-            Rule::Mode => indices[0] = self.mode(row) as u32,
+            Rule::Nth(_) | Rule::Ranks { .. } => {
+                let nans = || keying.nan.map_or(0, |nan| self.count(keying, row, nan));
+                wanted_ranks((rule, ranks), row.len(), nans, indices);
+                self.locate(keying, row, indices);
+            }
+            Rule::Mode => indices[0] = self.mode(keying, row) as u32,
         }
-        values.iter_mut().zip(indices).for_each(|(value, index)| *value = row[*index as usize]);
+        self.fill_parts(values, MIN_TASK, |first, values| gather(values, row, &indices[first..]));
     }
 
-    fn first(&mut self, row: &[W], values: &mut [W], indices: &mut [u32]) {
-        let mut candidates = std::mem::take(&mut self.candidates);
-        match values.len() < row.len() && self.narrow_to_first(row, values.len(), &mut candidates) {
-            true => self.sort(&candidates.values, Some(&candidates.positions), values, indices),
-            false => self.sort(row, None, values, indices),
+    /// Replaces each rank with the position of its element.
+    fn locate<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W], ranks: &mut [u32]) {
+        if let [rank] = *ranks {
+            return self.select(keying, row, rank as usize, ranks);
         }
-        self.candidates = candidates;
+        let mut wanted = ranks.to_vec();
+        wanted.sort_unstable();
+        wanted.dedup();
+        let mut spans: Vec<_> = wanted.chunk_by(|rank, next| rank + 1 == *next).collect();
+        if spans.len() > SELECTIONS_PER_SORT || row.len() < select::SHORTEST_SAMPLED {
+            spans = vec![&wanted];
+        }
+        let mut found = Vec::new();
+        for span in spans {
+            let mut positions = vec![0; (span[span.len() - 1] - span[0]) as usize + 1];
+            self.select(keying, row, span[0] as usize, &mut positions);
+            found.extend(span.iter().map(|rank| positions[(rank - span[0]) as usize]));
+        }
+        for rank in ranks {
+            *rank = found[wanted.partition_point(|other| other < rank)];
+        }
     }
 
-    fn nans(&self, row: &[W]) -> usize {
-        let keying = self.keying;
-        keying.nan.map_or(0, |nan| count(row, |element| keying.key(element) == nan))
+    /// How many elements have `key`.
+    pub fn count<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W], key: K) -> usize {
+        let count = |_, part: &[W]| {
+            vectorised(
+                #[inline(always)]
+                move || {
+                    let mut count = 0;
+                    for &element in part {
+                        count += u32::from(keying.key(element) == key);
+                    }
+                    count as usize
+                },
+            )
+        };
+        self.reduce_parts(row, SHORTEST_READ, count, |a, b| a + b)
     }
 
-    fn ranks(&mut self, row: &[W], ranks: &[u32], chosen: &mut [u32]) {
-        if self.nans(row) > 0 {
-            return chosen.fill(self.nth(row, row.len() - 1) as u32);
+    /// The length of the parts of a row that threads share, which is a multiple of `shortest`.
+    pub fn part_len(&self, len: usize, shortest: usize) -> usize {
+        let threads = if self.split { rayon::current_num_threads() } else { 1 };
+        len.div_ceil(threads).max(1).next_multiple_of(shortest)
+    }
+
+    /// Joins in order what `map(first, part)` gives for each part of a row.
+    pub fn reduce_parts<T: Sync, R: Send>(
+        &self,
+        row: &[T],
+        shortest: usize,
+        map: impl Fn(usize, &[T]) -> R + Sync,
+        join: impl Fn(R, R) -> R,
+    ) -> R {
+        if !self.split || row.len() <= shortest {
+            return map(0, row);
         }
-        let wanted = chosen.iter_mut().zip(ranks).map(|(index, &rank)| (index, rank as usize));
-        if ranks.len() <= SELECTIONS_PER_SORT {
-            return wanted.for_each(|(index, rank)| *index = self.nth(row, rank) as u32);
+        let part_len = self.part_len(row.len(), shortest);
+        let parts = share(ranges(row.len(), part_len), |part| map(part.start, &row[part]));
+        parts.into_iter().reduce(join).expect("a part")
+    }
+
+    /// Calls `fill(first, part)` on each part of a row.
+    pub fn fill_parts<T: Send>(
+        &self,
+        row: &mut [T],
+        shortest: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        if !self.split || row.len() <= shortest {
+            return fill(0, row);
         }
-        let (mut values, mut indices) = (vec![W::zeroed(); row.len()], vec![0; row.len()]);
-        self.sort(row, None, &mut values, &mut indices);
-        wanted.for_each(|(index, rank)| *index = indices[rank]);
+        let part_len = self.part_len(row.len(), shortest);
+        share(row.chunks_mut(part_len).enumerate(), |(number, part)| fill(number * part_len, part));
+    }
+
+    pub fn sorted<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W]) -> (Vec<W>, Vec<u32>) {
+        let (mut values, mut indices) = (zeroed(row.len()), zeroed(row.len()));
+        self.sort(keying, row, &mut values, &mut indices);
+        (values, indices)
+    }
+}
+
+/// Writes the ranks that an order statistic asks of a row of `len` elements, `nans` of them NaN.
+fn wanted_ranks(
+    (rule, ranks): (Rule, &[u32]),
+    len: usize,
+    nans: impl FnOnce() -> usize,
+    wanted: &mut [u32],
+) {
+    match rule {
+        Rule::Nth(Nth { rank, nans: Nans::Last }) => wanted[0] = rank as u32,
+        Rule::Nth(Nth { nans: Nans::Skip, .. }) => {
+            wanted[0] = (len - nans()).saturating_sub(1) as u32 / 2
+        }
+        Rule::Nth(Nth { rank, nans: Nans::Win }) => {
+            wanted[0] = Some(len - nans()).filter(|&first| first < len).unwrap_or(rank) as u32
+        }
+        _ if nans() > 0 => wanted.fill(len as u32 - 1),
+        _ => wanted.copy_from_slice(ranks),
+    }
+}
+
+pub(super) fn gather<T: Copy>(gathered: &mut [T], source: &[T], positions: &[u32]) {
+    for (element, &position) in gathered.iter_mut().zip(positions) {
+        *element = source[position as usize];
     }
 }

@@ -1,81 +1,117 @@
-//! The most frequent value: by comparing all pairs, by a counter for each key, or from the sort.
+//! The most frequent value: by a counter for each key, or from the sort.
 
-use rayon::prelude::*;
+use std::cmp::Reverse;
 
-use super::sort::{extremes, for_each_code};
-use super::{Ranker, tiny};
+use super::spread::Binning;
+use super::{Ranker, SHORTEST_READ};
+use crate::cpu::keys::{Key, Keying};
+use crate::cpu::parallel::MIN_TASK;
+use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 
 /// Clearing and reading this many counters costs less than sorting an element.
 const COUNTERS_PER_ELEMENT: u64 = 8;
 /// More counters than this miss the cache so often that the sort is quicker.
 const MOST_COUNTERS: u64 = 1 << 22;
+/// So few counters would wait for each other. A vector pass for each is quicker.
+const FEWEST_COUNTERS: usize = 5;
 
-impl<W: Word> Ranker<W> {
+impl<K: Key> Ranker<K> {
     /// The first position of the smallest most frequent value. A NaN equals nothing.
-    pub(super) fn mode(&mut self, row: &[W]) -> usize {
-        let keying = self.keying;
-        if row.len() <= tiny::LONGEST {
-            keying.load(row, &mut self.keys);
-            let entries = self.keys.iter().zip(tiny::frequencies(&self.keys)).zip(0u8..);
-            // One number that orders by count, then key, then position.
-            let merit = |((&key, count), at): ((&W::Key, u32), u8)| {
-                let count = if Some(key) == keying.nan { 0 } else { count };
-                u128::from(!count) << 72 | u128::from(key.widen()) << 8 | u128::from(at)
-            };
-            return (entries.map(merit).min().expect("a row has elements") as u8).into();
+    pub(super) fn mode<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W]) -> usize {
+        let squeeze = self.squeeze(keying, row);
+        let part_len = self.part_len(row.len(), MIN_TASK).min(row.len());
+        if squeeze.largest >= MOST_COUNTERS.min(COUNTERS_PER_ELEMENT * part_len as u64) {
+            return self.mode_by_sorting(keying, row);
         }
-        let part_len = self.parts(row.len());
-        let squeeze = extremes(keying, row, part_len).squeeze();
-        if squeeze.largest
-            >= MOST_COUNTERS.min(COUNTERS_PER_ELEMENT * part_len.min(row.len()) as u64)
-        {
-            return self.mode_by_sorting(row);
-        }
-
-        let code = move |element| squeeze.code(keying.key(element)).widen() as u32;
-        let tally = |part: &[W], mut counts: Vec<u32>| {
-            counts.clear();
-            counts.resize(squeeze.largest as usize + 1, 0);
-            for_each_code(part, code, |_, code| counts[code] += 1);
-            counts
-        };
-        self.counts = match row.len() <= part_len {
-            true => tally(row, std::mem::take(&mut self.counts)),
-            false => {
-                let add = |mut sums: Vec<u32>, counts: Vec<u32>| {
+        let binning = Binning { keying, squeeze, dropped: 0 };
+        let mut counts = std::mem::take(&mut self.counts);
+        match self.split {
+            true => {
+                let tally = |_, part: &[W]| {
+                    let mut counts = Vec::new();
+                    tally(binning, part, &mut counts);
+                    counts
+                };
+                counts = self.reduce_parts(row, MIN_TASK, tally, |mut sums, counts| {
                     sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
                     sums
-                };
-                row.par_chunks(part_len)
-                    .map(|part| tally(part, Vec::new()))
-                    .reduce_with(add)
-                    .expect("a part")
+                });
             }
-        };
-        if Some(squeeze.greatest) == keying.nan {
-            self.counts.pop();
+            false => tally(binning, row, &mut counts),
         }
-        let most = self.counts.iter().copied().max();
-        let winner = self.counts.iter().position(|&count| Some(count) == most);
-        row.iter().position(|&element| Some(code(element) as usize) == winner).unwrap_or(0)
+        if Some(squeeze.greatest) == keying.nan {
+            counts.pop();
+        }
+        let most = vectorised(
+            #[inline(always)]
+            || counts.iter().fold(0, |most, &count| count.max(most)),
+        );
+        let winner = position(&counts, |count| count == most).map(|code| K::wrap(code as u64));
+        self.counts = counts;
+        let Some(winner) = winner else { return 0 };
+        let find = |first: usize, part: &[W]| {
+            Some(first + position(part, |element| squeeze.code(keying.key(element)) == winner)?)
+        };
+        self.reduce_parts(row, SHORTEST_READ, find, Option::or).expect("it was counted")
     }
 
-    fn mode_by_sorting(&mut self, row: &[W]) -> usize {
-        let (mut values, mut indices) = (vec![W::zeroed(); row.len()], vec![0; row.len()]);
-        self.sort(row, None, &mut values, &mut indices);
-        self.keying.load(&values, &mut self.keys);
-        let numbers = self.keys.partition_point(|&key| Some(key) != self.keying.nan);
-        // A run is longer than the best so far only if it reaches that far ahead.
-        let (keys, mut best, mut longest) = (&self.keys[..numbers], 0, 1);
-        let mut start = 0;
-        while let Some(&ahead) = keys.get(start + longest) {
-            if ahead == keys[start] {
-                (best, longest) = (start, longest + 1);
-            } else {
-                start += 1;
+    fn mode_by_sorting<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W]) -> usize {
+        let (values, indices) = self.sorted(keying, row);
+        let numbers = values.partition_point(|&value| Some(keying.key(value)) != keying.nan);
+        let key = |at: usize| keying.key(values[at]);
+        let longest_from = |first: usize, part: &[W]| {
+            let (mut best, mut longest, mut start) = (first, 1, first);
+            // A run is longer than the best so far only if it reaches that far ahead.
+            while start < first + part.len() && start + longest < numbers {
+                if key(start + longest) == key(start) {
+                    (best, longest) = (start, longest + 1);
+                } else {
+                    start += 1;
+                }
             }
-        }
+            (longest, Reverse(best))
+        };
+        let (_, Reverse(best)) =
+            self.reduce_parts(&values[..numbers], SHORTEST_READ, longest_from, Ord::max);
         indices[best] as usize
     }
+}
+
+fn tally<W: Word>(binning: Binning<W::Key>, part: &[W], counts: &mut Vec<u32>) {
+    if binning.bins() >= FEWEST_COUNTERS {
+        return binning.count(part, counts);
+    }
+    counts.clear();
+    counts.resize(binning.bins(), 0);
+    binning.for_batches(part, |_, _, bins| {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (bin, count) in (0..).zip(counts.iter_mut()) {
+                    *count += bins.iter().fold(0, |count, &other| count + u32::from(other == bin));
+                }
+            },
+        )
+    });
+}
+
+/// Elements that are tested at once, before the one that passed is looked for.
+const LOOK_AHEAD: usize = 32;
+
+fn position<T: Copy>(elements: &[T], test: impl Fn(T) -> bool + Copy) -> Option<usize> {
+    let passed = vectorised(
+        #[inline(always)]
+        || {
+            let mut passed = 0;
+            for block in elements.as_chunks::<LOOK_AHEAD>().0 {
+                if block.iter().fold(false, |any, &element| any | test(element)) {
+                    break;
+                }
+                passed += LOOK_AHEAD;
+            }
+            passed
+        },
+    );
+    Some(passed + elements[passed..].iter().position(|&element| test(element))?)
 }

@@ -1,0 +1,161 @@
+//! Lists the keys that pass a test, without a branch for each.
+
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+
+use crate::cpu::keys::{Key, Keying};
+use crate::cpu::simd::level;
+use crate::cpu::word::Word;
+
+/// Keys whose comparisons make one mask.
+pub const BLOCK: usize = 32;
+/// Elements whose keys are made at once.
+const BATCH: usize = 16 * BLOCK;
+
+/// Lists `first` plus the number of each set bit after the `len` entries of `list`, which has room
+/// for a block more. Returns the new length.
+#[inline(always)]
+pub fn list_bits<S: Simd>(simd: S, mask: u32, first: usize, list: &mut [u32], len: usize) -> usize {
+    let (lanes, list) = (S::u32s::LEN, &mut list[len..len + BLOCK]);
+    // Where the lanes must be looked up to be compressed, two scalar steps are quicker.
+    if lanes < 16 && mask.count_ones() <= 2 {
+        list[0] = first as u32 + mask.trailing_zeros();
+        list[1] = first as u32 + (mask & mask.wrapping_sub(1)).trailing_zeros();
+        return len + mask.count_ones() as usize;
+    }
+    let mut added = 0;
+    for part in 0..BLOCK / lanes {
+        let bits = u64::from(mask) >> (part * lanes) & ((1 << lanes) - 1);
+        let numbers = S::u32s::from_fn(simd, |lane| (part * lanes + lane) as u32) + first as u32;
+        let listed = numbers.compress(S::mask32s::from_bitmask(simd, bits));
+        listed.store_slice(&mut list[added..added + lanes]);
+        added += bits.count_ones() as usize;
+    }
+    len + added
+}
+
+/// A place in the stable order, between blocks: after the smaller keys, and after `key` itself in
+/// the blocks before `block`.
+#[derive(Clone, Copy)]
+pub struct Cut<K> {
+    pub key: K,
+    pub block: usize,
+}
+
+impl<K: Key> Cut<K> {
+    pub const END: Self = Self { key: K::MAX, block: usize::MAX };
+
+    /// The mask of the `keys` of block `number` that precede the cut.
+    #[inline(always)]
+    fn before<S: Simd>(self, simd: S, keys: &[K; BLOCK], number: usize) -> u32 {
+        let strict = number >= self.block;
+        if strict && self.key == K::ZERO {
+            return 0;
+        }
+        let last = K::Vector::<S>::splat(simd, self.key.minus(K::wrap(strict.into())));
+        let (lanes, mut mask) = (K::Vector::<S>::LEN, 0);
+        for (part, keys) in keys.chunks_exact(lanes).enumerate() {
+            let bits = K::Vector::<S>::from_slice(simd, keys).simd_le(last).to_bitmask();
+            mask |= (bits as u32) << (part * lanes);
+        }
+        mask
+    }
+}
+
+/// The elements from one cut to another.
+#[derive(Clone, Copy)]
+pub struct Window<K> {
+    pub low: Option<Cut<K>>,
+    pub high: Cut<K>,
+    /// Once this many are kept, later ties with `high` are not wanted.
+    pub enough: usize,
+}
+
+/// Keys of a row in their own order, with their positions.
+pub struct Candidates<K> {
+    pub keys: Vec<K>,
+    pub positions: Vec<u32>,
+    /// How many elements precede the window.
+    pub below: usize,
+    batch: Box<[K; BATCH]>,
+    list: Box<[u32; BATCH + BLOCK]>,
+}
+
+impl<K: Key> Default for Candidates<K> {
+    fn default() -> Self {
+        let (batch, list) = (Box::new([K::ZERO; _]), Box::new([0; _]));
+        Self { keys: Vec::new(), positions: Vec::new(), below: 0, batch, list }
+    }
+}
+
+impl<K: Key> Candidates<K> {
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.positions.clear();
+        self.below = 0;
+    }
+
+    /// Adds those of a part of a row, which starts at the multiple `first` of a block.
+    pub fn add<W: Word<Key = K>>(
+        &mut self,
+        keying: Keying<K>,
+        part: &[W],
+        first: usize,
+        window: Window<K>,
+    ) {
+        for (first, batch) in (first..).step_by(BATCH).zip(part.chunks(BATCH)) {
+            keying.fill(&mut *self.batch, batch);
+            self.add_batch(first, batch.len(), window);
+        }
+    }
+
+    fn add_batch(&mut self, first: usize, len: usize, window: Window<K>) {
+        let kept = dispatch!(level(), simd => self.list_batch(simd, first / BLOCK, len, window));
+        let list = &self.list[..kept];
+        self.keys.extend(list.iter().map(|&at| self.batch[at as usize % BATCH]));
+        self.positions.extend(list.iter().map(|&at| first as u32 + at));
+    }
+
+    #[inline(always)]
+    fn list_batch<S: Simd>(
+        &mut self,
+        simd: S,
+        first_block: usize,
+        len: usize,
+        Window { low, mut high, enough }: Window<K>,
+    ) -> usize {
+        let (lacking, mut kept, mut below) = (enough.saturating_sub(self.keys.len()), 0, 0);
+        let (mut masks, mut filled) = ([0; BATCH / BLOCK], 0u32);
+        let blocks = &self.batch.as_chunks::<BLOCK>().0[..len.div_ceil(BLOCK)];
+        for (number, (keys, within)) in blocks.iter().zip(&mut masks).enumerate() {
+            if kept >= lacking {
+                std::hint::cold_path();
+                high.block = 0;
+            }
+            let present = u32::MAX >> ((number + 1) * BLOCK).saturating_sub(len);
+            *within = high.before(simd, keys, first_block + number) & present;
+            if let Some(low) = low {
+                let earlier = low.before(simd, keys, first_block + number) & present;
+                below += earlier.count_ones() as usize;
+                *within &= !earlier;
+            }
+            kept += within.count_ones() as usize;
+            filled |= u32::from(*within != 0) << number;
+        }
+        self.below += below;
+        let mut listed = 0;
+        while filled != 0 {
+            let number = filled.trailing_zeros() as usize % masks.len();
+            listed = list_bits(simd, masks[number], number * BLOCK, &mut *self.list, listed);
+            filled &= filled - 1;
+        }
+        listed
+    }
+
+    pub fn join(mut self, later: Self) -> Self {
+        self.keys.extend(later.keys);
+        self.positions.extend(later.positions);
+        self.below += later.below;
+        self
+    }
+}

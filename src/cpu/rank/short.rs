@@ -1,0 +1,146 @@
+//! Short rows, one to a lane: all pairs of columns are compared, a vector of rows at a time.
+
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+
+use super::lanes::Lanes;
+use super::tiny::LONGEST;
+use super::wanted_ranks;
+use crate::cpu::keys::{Key, Keying};
+use crate::cpu::simd::level;
+use crate::cpu::view::{Line, Rows, TOGETHER};
+use crate::cpu::word::Word;
+use crate::op::Rule;
+
+/// With fewer rows, so many lanes are idle that each row is better ranked alone.
+const FEWEST_ROWS: usize = 4;
+
+pub fn suits(rows: usize, len: usize) -> bool {
+    len <= LONGEST && rows >= FEWEST_ROWS
+}
+
+/// As [`Ranker::choose`](super::Ranker::choose), for as many rows from `first` on as fill the
+/// outputs.
+pub fn choose<W: Word>(
+    keying: Keying<W::Key>,
+    (rows, first): (&Rows<W>, usize),
+    (rule, ranks): (Rule, &[u32]),
+    values: &mut [W],
+    indices: &mut [u32],
+) {
+    let (len, k) = (rows.len, rule.count());
+    let mut elements = vec![[W::zeroed(); TOGETHER]; len];
+    let mut lines = vec![[W::Key::ZERO; TOGETHER]; 2 * len];
+    let (keys, places) = lines.split_at_mut(len);
+    let starts = rows.start_lines(first..first + indices.len() / k);
+    let outputs = values.chunks_mut(TOGETHER * k).zip(indices.chunks_mut(TOGETHER * k));
+    for ((values, indices), starts) in outputs.zip(starts) {
+        rows.copy_lines(&starts, 0, &mut elements);
+        keying.fill(keys.as_flattened_mut(), elements.as_flattened());
+        match rule {
+            Rule::Mode => modes(keys, keying.nan, indices),
+            _ => ranked(keys, places, keying.nan, (rule, ranks), indices),
+        }
+        for (lane, (values, indices)) in
+            values.chunks_exact_mut(k).zip(indices.chunks_exact(k)).enumerate()
+        {
+            for (value, &index) in values.iter_mut().zip(indices) {
+                *value = elements[index as usize][lane % TOGETHER];
+            }
+        }
+    }
+}
+
+fn ranked<K: Key>(
+    keys: &[Line<K>],
+    places: &mut [Line<K>],
+    nan: Option<K>,
+    (rule, ranks): (Rule, &[u32]),
+    indices: &mut [u32],
+) {
+    let nans = dispatch!(level(), simd => place(simd, keys, nan, places));
+    let mut orders = [[0u8; LONGEST]; TOGETHER];
+    for (column, places) in (0..).zip(&*places) {
+        for (order, place) in orders.iter_mut().zip(places) {
+            order[place.widen() as usize % LONGEST] = column;
+        }
+    }
+    for ((indices, order), nans) in indices.chunks_exact_mut(rule.count()).zip(&orders).zip(nans) {
+        if let Rule::First { by_index, .. } = rule {
+            indices.iter_mut().zip(order).for_each(|(index, &column)| *index = column.into());
+            if by_index {
+                indices.sort_unstable();
+            }
+        } else {
+            wanted_ranks((rule, ranks), keys.len(), || nans.widen() as usize, indices);
+            indices.iter_mut().for_each(|index| *index = order[*index as usize].into());
+        }
+    }
+}
+
+/// Gives each key its place in its row's stable order, and returns each row's number of NaNs.
+#[inline(always)]
+fn place<S: Simd, K: Key>(
+    simd: S,
+    keys: &[Line<K>],
+    nan: Option<K>,
+    places: &mut [Line<K>],
+) -> Line<K> {
+    let lanes = Lanes::<S, K>::new(simd);
+    let mut nans = [lanes.zero; TOGETHER];
+    for (column, line) in keys.iter().enumerate() {
+        let (earlier, own) = places[..=column].split_at_mut(column);
+        let mut sums = [lanes.splat(K::wrap(column as u64)); TOGETHER];
+        let line = lanes.load(line);
+        for (other, places) in keys.iter().zip(earlier) {
+            let (other, mut moved) = (lanes.load(other), lanes.load(places));
+            for part in lanes.parts() {
+                let passed = lanes.count(other[part].simd_gt(line[part]));
+                moved[part] += passed;
+                sums[part] -= passed;
+            }
+            *places = lanes.store(&moved);
+        }
+        own[0] = lanes.store(&sums);
+        if let Some(nan) = nan {
+            for part in lanes.parts() {
+                nans[part] += lanes.count(line[part].simd_eq(lanes.splat(nan)));
+            }
+        }
+    }
+    lanes.store(&nans)
+}
+
+fn modes<K: Key>(keys: &[Line<K>], nan: Option<K>, indices: &mut [u32]) {
+    let columns = dispatch!(level(), simd => mode_columns(simd, keys, nan));
+    indices.iter_mut().zip(columns).for_each(|(index, column)| *index = column.widen() as u32);
+}
+
+/// A value's first occurrence has the most equal keys after it.
+#[inline(always)]
+fn mode_columns<S: Simd, K: Key>(simd: S, keys: &[Line<K>], nan: Option<K>) -> Line<K> {
+    let lanes = Lanes::<S, K>::new(simd);
+    let (mut best, mut most, mut columns) =
+        (lanes.load(&keys[0]), [lanes.zero; TOGETHER], [lanes.zero; TOGETHER]);
+    for (column, line) in keys.iter().enumerate() {
+        let (line, mut counts) = (lanes.load(line), [lanes.zero; TOGETHER]);
+        for other in &keys[column + 1..] {
+            let other = lanes.load(other);
+            for part in lanes.parts() {
+                counts[part] += lanes.count(other[part].simd_eq(line[part]));
+            }
+        }
+        for part in lanes.parts() {
+            let count = match nan {
+                Some(nan) => line[part].simd_eq(lanes.splat(nan)).select(lanes.zero, counts[part]),
+                None => counts[part],
+            };
+            let wins = count.simd_gt(most[part])
+                | (count.simd_eq(most[part]) & line[part].simd_lt(best[part]));
+            best[part] = wins.select(line[part], best[part]);
+            most[part] = wins.select(count, most[part]);
+            columns[part] = wins.select(lanes.splat(K::wrap(column as u64)), columns[part]);
+        }
+    }
+    lanes.store(&columns)
+}
