@@ -10,20 +10,15 @@ use crate::order::{Class, Format, Order};
 pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
     /// Holds the keys of such elements.
     type Key: Key;
-    /// Room for a key above a 32-bit index.
-    type Pair: Copy + Ord + Send + Sync;
 
     fn widen(self) -> u64;
     fn wrap(value: u64) -> Self;
-    fn pair(key: u64, index: usize) -> Self::Pair;
-    fn split(pair: Self::Pair) -> (u64, u32);
 }
 
 macro_rules! words {
-    ($($word:ty => $key:ty => $pair:ty),*) => {$(
+    ($($word:ty => $key:ty),*) => {$(
         impl Word for $word {
             type Key = $key;
-            type Pair = $pair;
 
             #[inline(always)]
             fn widen(self) -> u64 {
@@ -34,20 +29,10 @@ macro_rules! words {
             fn wrap(value: u64) -> Self {
                 value as Self
             }
-
-            #[inline(always)]
-            fn pair(key: u64, index: usize) -> $pair {
-                <$pair>::from(key) << 32 | index as $pair
-            }
-
-            #[inline(always)]
-            fn split(pair: $pair) -> (u64, u32) {
-                ((pair >> 32) as u64, pair as u32)
-            }
         }
     )*};
 }
-words!(u8 => u32 => u64, u16 => u32 => u64, u32 => u32 => u64, u64 => u64 => u128);
+words!(u8 => u32, u16 => u32, u32 => u32, u64 => u64);
 
 /// Calls a function whose one generic is the word of `dtype`.
 macro_rules! with_word {
