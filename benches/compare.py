@@ -77,6 +77,10 @@ def main():
         device = "cpu" if line["device"] in ("flex", "ndarray") else "cuda"
         rows.setdefault((device, *(line[column] for column in KEY)), []).append(line)
 
+    # PyTorch imports more of itself at the first backward pass.
+    warm = torch.ones(1, requires_grad=True)
+    torch.autograd.grad(warm + 1, warm, torch.ones(1))
+
     ratios = {}
     for (device, *key), ours in rows.items():
         times = time_peers(ours[0], device, arguments.peer)

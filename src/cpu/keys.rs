@@ -113,6 +113,13 @@ impl<K: Key> Keying<K> {
         (signed.plus(self.bias) & K::wrap(W::wrap(u64::MAX).widen())) ^ self.flip
     }
 
+    /// Whether other bits give the same key: a float's zeros and NaNs, and a bool's truths.
+    pub fn shares_key<W: Word>(&self, element: W) -> bool {
+        let magnitude = K::wrap(element.widen()) & self.magnitude_mask;
+        let is_capped = self.largest_magnitude < self.magnitude_mask;
+        is_capped && (magnitude == K::ZERO || magnitude >= self.largest_magnitude)
+    }
+
     /// Writes the keys of `elements` to the start of `keys`.
     pub fn fill<W: Word>(self, keys: &mut [K], elements: &[W]) {
         vectorised(

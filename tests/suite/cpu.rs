@@ -68,6 +68,9 @@ fn every_network(device: &Device) {
 fn long_rows(device: &Device) {
     let floats = ["normal", "special", "sorted", "masked", "ids:100", "clusters"];
     in_turn(device, &[3, 900], floats.map(|pattern| Case::rows(DType::F32, 1, 20_001, pattern)));
+    let zeros = Tensor::<1>::from_floats([0.0, -0.0, 1e-45, -1e-45], device).repeat_dim(0, 5000);
+    check_tensor(zeros, 0, &[first(20_000, Descending)], "one key with two signs");
+    in_turn(device, &[], [Case::rows(bool_dtype(device), 1, 20_001, "bits")]);
     let ints = ["outlier", "ids:2", "ids:5000"];
     in_turn(device, &[3], ints.map(|pattern| Case::rows(DType::I64, 1, 20_001, pattern)));
 }

@@ -1,9 +1,14 @@
 //! Lists the keys that pass a test, without a branch for each.
 
+use std::ops::Range;
+
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
+use super::fetch_ahead;
+use crate::cpu::buffer::zeroed;
 use crate::cpu::keys::{Key, Keying};
+use crate::cpu::parallel::share;
 use crate::cpu::simd::level;
 use crate::cpu::word::Word;
 
@@ -95,6 +100,10 @@ impl<K: Key> Candidates<K> {
         self.below = 0;
     }
 
+    pub fn holds(&self, ranks: &Range<usize>) -> bool {
+        self.below <= ranks.start && ranks.end <= self.below + self.keys.len()
+    }
+
     /// Adds those of a part of a row, which starts at the multiple `first` of a block.
     pub fn add<W: Word<Key = K>>(
         &mut self,
@@ -105,6 +114,9 @@ impl<K: Key> Candidates<K> {
     ) {
         for (first, batch) in (first..).step_by(BATCH).zip(part.chunks(BATCH)) {
             keying.fill(&mut *self.batch, batch);
+            if part.len() > BATCH {
+                fetch_ahead(batch);
+            }
             self.add_batch(first, batch.len(), window);
         }
     }
@@ -152,10 +164,20 @@ impl<K: Key> Candidates<K> {
         listed
     }
 
-    pub fn join(mut self, later: Self) -> Self {
-        self.keys.extend(later.keys);
-        self.positions.extend(later.positions);
-        self.below += later.below;
-        self
+    /// Takes those of all `parts`, which follow each other.
+    pub fn join(&mut self, parts: &[Self]) {
+        let len = parts.iter().map(|part| part.keys.len()).sum();
+        (self.keys, self.positions) = (zeroed(len), zeroed(len));
+        self.below = parts.iter().map(|part| part.below).sum();
+        let (mut keys, mut positions) = (&mut self.keys[..], &mut self.positions[..]);
+        let copies = parts.iter().map(|part| {
+            let taken = ..part.keys.len();
+            (part, keys.split_off_mut(taken).zip(positions.split_off_mut(taken)))
+        });
+        share(copies, |(part, room)| {
+            let (keys, positions) = room.expect("the lengths add up");
+            keys.copy_from_slice(&part.keys);
+            positions.copy_from_slice(&part.positions);
+        });
     }
 }

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::spread::Binning;
+use super::bins::Binning;
 use super::{Ranker, SHORTEST_READ};
+use crate::cpu::buffer::zeroed;
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::MIN_TASK;
 use crate::cpu::simd::vectorised;
@@ -13,8 +14,6 @@ use crate::cpu::word::Word;
 const COUNTERS_PER_ELEMENT: u64 = 8;
 /// More counters than this miss the cache so often that the sort is quicker.
 const MOST_COUNTERS: u64 = 1 << 22;
-/// So few counters would wait for each other. A vector pass for each is quicker.
-const FEWEST_COUNTERS: usize = 5;
 
 impl<K: Key> Ranker<K> {
     /// The first position of the smallest most frequent value. A NaN equals nothing.
@@ -26,19 +25,18 @@ impl<K: Key> Ranker<K> {
         }
         let binning = Binning { keying, squeeze, dropped: 0 };
         let mut counts = std::mem::take(&mut self.counts);
-        match self.split {
-            true => {
-                let tally = |_, part: &[W]| {
-                    let mut counts = Vec::new();
-                    tally(binning, part, &mut counts);
-                    counts
-                };
-                counts = self.reduce_parts(row, MIN_TASK, tally, |mut sums, counts| {
-                    sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-                    sums
-                });
-            }
-            false => tally(binning, row, &mut counts),
+        if row.len() <= part_len {
+            counts.clear();
+            counts.resize(binning.bins(), 0);
+            binning.count(row, &mut counts);
+        } else {
+            let parts = self.count_parts(binning, row, part_len);
+            counts = zeroed(binning.bins());
+            self.fill_parts(&mut counts, MIN_TASK, |first, sums| {
+                for counts in &parts {
+                    sums.iter_mut().zip(&counts[first..]).for_each(|(sum, count)| *sum += count);
+                }
+            });
         }
         if Some(squeeze.greatest) == keying.nan {
             counts.pop();
@@ -76,24 +74,6 @@ impl<K: Key> Ranker<K> {
             self.reduce_parts(&values[..numbers], SHORTEST_READ, longest_from, Ord::max);
         indices[best] as usize
     }
-}
-
-fn tally<W: Word>(binning: Binning<W::Key>, part: &[W], counts: &mut Vec<u32>) {
-    if binning.bins() >= FEWEST_COUNTERS {
-        return binning.count(part, counts);
-    }
-    counts.clear();
-    counts.resize(binning.bins(), 0);
-    binning.for_batches(part, |_, _, bins| {
-        vectorised(
-            #[inline(always)]
-            || {
-                for (bin, count) in (0..).zip(counts.iter_mut()) {
-                    *count += bins.iter().fold(0, |count, &other| count + u32::from(other == bin));
-                }
-            },
-        )
-    });
 }
 
 /// Elements that are tested at once, before the one that passed is looked for.

@@ -5,16 +5,16 @@ use std::ops::Range;
 
 use super::filter::{BLOCK, Candidates, Cut, Window};
 use super::squeeze::sample_position;
-use super::{Ranker, SHORTEST_READ, tile, tiny};
+use super::{Ranker, SHORTEST_READ, fetch_ahead, tile, tiny};
 use crate::cpu::keys::{Key, Keying, room};
-use crate::cpu::parallel::MIN_TASK;
+use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 
 /// Shorter rows are not worth a sample.
 pub(super) const SHORTEST_SAMPLED: usize = 513;
-/// Standard deviations of room around a sampled bound. A row that it misses is sorted.
-const MARGIN: f64 = 3.0;
+/// Standard deviations of room around a sampled bound. A row that both miss is sorted.
+const MARGINS: [f64; 2] = [3.0, 8.0];
 /// With this many elements for each one wanted, the best of each group makes the quickest bound.
 const SPARSE: usize = 256;
 /// Groups are a multiple of this, which fills every unrolled vector loop.
@@ -66,12 +66,16 @@ impl<K: Key> Ranker<K> {
             let window = Window { low: None, high: bound_by_lanes(keying, row, k), enough: k };
             kept.add(keying, row, 0, window);
         } else if len >= SHORTEST_SAMPLED && ranks.len() <= len / 2 {
-            let window = self.bracket(keying, row, ranks.clone());
-            self.keep(keying, row, window, kept);
+            for margin in MARGINS {
+                kept.clear();
+                let window = self.bracket(keying, row, ranks.clone(), margin);
+                self.keep(keying, row, window, kept);
+                if kept.holds(&ranks) {
+                    break;
+                }
+            }
         }
-        kept.below <= ranks.start
-            && k <= kept.below + kept.keys.len()
-            && kept.keys.len() <= len / 4 * 3
+        kept.holds(&ranks) && kept.keys.len() <= len / 4 * 3
     }
 
     fn keep<W: Word<Key = K>>(
@@ -81,15 +85,15 @@ impl<K: Key> Ranker<K> {
         window: Window<K>,
         kept: &mut Candidates<K>,
     ) {
-        if !self.split {
+        let part_len = self.part_len(row.len(), SHORTEST_READ);
+        if row.len() <= part_len {
             return kept.add(keying, row, 0, window);
         }
-        let filter = |first, part: &[W]| {
+        kept.join(&share(ranges(row.len(), part_len), |part| {
             let mut kept = Candidates::default();
-            kept.add(keying, part, first, window);
+            kept.add(keying, &row[part.clone()], part.start, window);
             kept
-        };
-        *kept = self.reduce_parts(row, SHORTEST_READ, filter, Candidates::join);
+        }));
     }
 
     /// The k groups with the best elements hold the first k.
@@ -124,6 +128,7 @@ impl<K: Key> Ranker<K> {
         keying: Keying<K>,
         row: &[W],
         ranks: Range<usize>,
+        margin: f64,
     ) -> Window<K> {
         let bits = ((2 * row.len().ilog2() + 1) / 3).clamp(7, tile::LONGEST.ilog2());
         let position = |number| sample_position(number, bits, row.len());
@@ -135,7 +140,7 @@ impl<K: Key> Ranker<K> {
         let cut = |rank: usize, side: f64, blocks_after: usize| {
             let share = rank as f64 / row.len() as f64;
             let expected = share * sample.len() as f64;
-            let rank = expected + side * MARGIN * ((expected * (1.0 - share)).sqrt() + 1.0);
+            let rank = expected + side * margin * ((expected * (1.0 - share)).sqrt() + 1.0);
             let number = *order.get(rank as usize).filter(|_| rank >= 0.0)? as usize;
             let block = position(number) / BLOCK + blocks_after;
             Some(Cut { key: keying.key(sample[number]), block })
@@ -150,6 +155,7 @@ fn fill_bests<W: Word>(keying: Keying<W::Key>, part: &[W], group_len: usize, bes
         #[inline(always)]
         move || {
             for (best, group) in bests.iter_mut().zip(part.chunks(group_len)) {
+                fetch_ahead(group);
                 let mut least = W::Key::MAX;
                 for &element in group {
                     least = least.min(keying.key(element));
@@ -168,6 +174,7 @@ fn bound_by_lanes<W: Word>(keying: Keying<W::Key>, row: &[W], k: usize) -> Cut<W
         move || {
             let mut bests = [W::Key::MAX; LANES];
             for block in row.as_chunks::<LANES>().0 {
+                fetch_ahead(block);
                 for lane in 0..LANES {
                     bests[lane] = bests[lane].min(keying.key(block[lane]));
                 }

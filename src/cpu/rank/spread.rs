@@ -1,12 +1,14 @@
 //! A stable counting pass that moves a long row into buckets of ascending keys.
 
 use std::ops::Range;
+use std::slice::IterMut;
 
+use super::bins::Binning;
 use super::squeeze::{Extremes, Squeeze};
-use super::{Ranker, SHORTEST_READ};
+use super::{LINE_BYTES, Ranker, SHORTEST_READ, gather};
+use crate::cpu::buffer::{prefetch, zeroed};
 use crate::cpu::keys::{Key, Keying};
-use crate::cpu::parallel::{MIN_TASK, share};
-use crate::cpu::simd::vectorised;
+use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::word::Word;
 
 /// The size at which a tile is quickest for each element.
@@ -16,59 +18,9 @@ const MOST_BUCKETS: usize = 1 << 10;
 /// Buckets are made of whole bins, and are nearly full if a bin holds about `2^BIN_LEN_BITS`.
 const BIN_LEN_BITS: u32 = 7;
 const BIN_BITS: [u32; 2] = [10, 14];
-/// Elements whose codes are made at once.
-const BATCH: usize = 1024;
 
 /// Values and their indices.
 pub type Bucket<'a, W> = (&'a mut [W], &'a mut [u32]);
-
-/// The codes of a row's elements, less their low bits.
-#[derive(Clone, Copy)]
-pub struct Binning<K> {
-    pub keying: Keying<K>,
-    pub squeeze: Squeeze<K>,
-    pub dropped: u32,
-}
-
-impl<K: Key> Binning<K> {
-    pub fn bins(&self) -> usize {
-        (self.squeeze.largest >> self.dropped) as usize + 1
-    }
-
-    /// Calls `visit(first, elements, bins)` on each batch of a part of the row.
-    #[inline(always)]
-    pub fn for_batches<W: Word<Key = K>>(
-        self,
-        part: &[W],
-        mut visit: impl FnMut(usize, &[W], &[u32]),
-    ) {
-        let mut bins = [0; BATCH];
-        for (first, batch) in (0..).step_by(BATCH).zip(part.chunks(BATCH)) {
-            self.fill(&mut bins, batch);
-            visit(first, batch, &bins[..batch.len()]);
-        }
-    }
-
-    fn fill<W: Word<Key = K>>(self, bins: &mut [u32], elements: &[W]) {
-        vectorised(
-            #[inline(always)]
-            move || {
-                for (bin, &element) in bins.iter_mut().zip(elements) {
-                    let code = self.squeeze.code(self.keying.key(element));
-                    *bin = (code >> self.dropped).widen() as u32;
-                }
-            },
-        );
-    }
-
-    /// Replaces `counts` with the number of elements in each bin.
-    pub fn count<W: Word<Key = K>>(self, part: &[W], counts: &mut Vec<u32>) {
-        counts.clear();
-        counts.resize(self.bins(), 0);
-        let counts = &mut counts[..];
-        self.for_batches(part, |_, _, bins| bins.iter().for_each(|&bin| counts[bin as usize] += 1));
-    }
-}
 
 impl<K: Key> Ranker<K> {
     pub(super) fn squeeze<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W]) -> Squeeze<K> {
@@ -87,57 +39,129 @@ impl<K: Key> Ranker<K> {
         let squeeze = self.squeeze(keying, row);
         let bin_bits = (row.len().ilog2() - BIN_LEN_BITS).clamp(BIN_BITS[0], BIN_BITS[1]);
         let binning = Binning { keying, squeeze, dropped: squeeze.bits().saturating_sub(bin_bits) };
-        let count = |first, part: &[W]| {
-            let mut counts = Vec::new();
-            binning.count(part, &mut counts);
-            vec![(first..first + part.len(), counts)]
-        };
-        let parts = self.reduce_parts(row, MIN_TASK, count, |mut parts, later| {
-            parts.extend(later);
-            parts
-        });
+        let part_len = self.part_len(row.len(), MIN_TASK);
+        let counts = self.count_parts(binning, row, part_len);
         let mut totals = vec![0; binning.bins()];
-        for (_, counts) in &parts {
+        for counts in &counts {
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
-        let plans = plan_buckets(&totals, row.len(), binning.dropped == 0);
+        let exact = binning.dropped == 0;
+        let few_keys = exact && totals.iter().filter(|&&total| total > 0).count() <= MOST_BUCKETS;
+        let room =
+            if few_keys { 0 } else { (row.len() / MOST_BUCKETS).next_power_of_two().max(BUCKET) };
+        let plans = plan_buckets(&totals, room, exact);
+        // A bucket of one key needs only its indices moved.
+        let moves_values = !few_keys || origins.is_some();
+        if self.split && origins.is_none() {
+            self.touch_pages(outputs.1);
+            self.touch_pages(outputs.0);
+        }
 
         let mut bucket_of = vec![0u16; totals.len()];
-        let mut targets: Vec<_> = parts.iter().map(|_| Vec::with_capacity(plans.len())).collect();
+        let mut targets: Vec<_> = counts.iter().map(|_| Vec::with_capacity(plans.len())).collect();
         let mut rest = (&mut *outputs.0, &mut *outputs.1);
         for (number, plan) in (0..).zip(&plans) {
             bucket_of[plan.bins.clone()].fill(number);
-            for (targets, (_, counts)) in targets.iter_mut().zip(&parts) {
+            for (targets, counts) in targets.iter_mut().zip(&counts) {
                 let len: u32 = counts[plan.bins.clone()].iter().sum();
                 let (values, indices) = split_off(&mut rest, len as usize);
-                targets.push(values.iter_mut().zip(indices));
+                targets.push(Target { values: values.iter_mut(), indices: indices.iter_mut() });
             }
         }
-        let scatter = |((part, _), targets): (&(Range<usize>, _), &mut Vec<_>)| {
-            let (targets, bucket_of) = (&mut targets[..], &bucket_of[..]);
-            let mut put = |element, index, bin: u32| {
-                let target: &mut std::iter::Zip<_, _> =
-                    &mut targets[usize::from(bucket_of[bin as usize])];
-                let (value, slot): (&mut W, &mut u32) = target.next().expect("it was counted");
-                (*value, *slot) = (element, index);
-            };
-            binning.for_batches(&row[part.clone()], |first, batch, bins| {
-                let (first, entries) = (part.start + first, batch.iter().zip(bins));
-                match origins {
-                    Some(origins) => entries
-                        .zip(&origins[first..])
-                        .for_each(|((&element, &bin), &origin)| put(element, origin, bin)),
-                    None => entries
-                        .enumerate()
-                        .for_each(|(at, (&element, &bin))| put(element, (first + at) as u32, bin)),
-                }
-            });
-        };
-        share(parts.iter().zip(&mut targets), scatter);
+        let scatter = Scatter { binning, bucket_of: &bucket_of, row, origins };
+        share(
+            ranges(row.len(), part_len).zip(&mut targets),
+            |(part, targets)| match moves_values {
+                true => scatter.run::<true>(part, targets),
+                false => scatter.run::<false>(part, targets),
+            },
+        );
 
         let buckets = plans.iter().map(|plan| (split_off(&mut outputs, plan.len), plan.is_mixed));
+        if !moves_values {
+            let pieces = buckets.flat_map(|((values, indices), _)| {
+                values.chunks_mut(MIN_TASK).zip(indices.chunks(MIN_TASK))
+            });
+            let mut pieces = Vec::from_iter(pieces);
+            let together =
+                pieces.len().div_ceil(row.len().div_ceil(self.part_len(row.len(), SHORTEST_READ)));
+            share(pieces.chunks_mut(together), |pieces| {
+                pieces
+                    .iter_mut()
+                    .for_each(|(values, indices)| fill_ties(keying, row, values, indices))
+            });
+            return Vec::new();
+        }
         buckets.filter_map(|(bucket, is_mixed)| is_mixed.then_some(bucket)).collect()
     }
+
+    /// The number of elements in each bin, for each part.
+    pub(super) fn count_parts<W: Word<Key = K>>(
+        &self,
+        binning: Binning<K>,
+        row: &[W],
+        part_len: usize,
+    ) -> Vec<Vec<u32>> {
+        share(row.chunks(part_len), |part| {
+            let mut counts = zeroed(binning.bins());
+            binning.count(part, &mut counts);
+            counts
+        })
+    }
+
+    /// In a scatter every thread would be the first to write to every new page, and clear it.
+    fn touch_pages<T: Word>(&self, output: &mut [T]) {
+        const PAGE_BYTES: usize = 4096;
+        const HUGE_PAGE_BYTES: usize = 2 << 20;
+        self.fill_parts(output, HUGE_PAGE_BYTES / size_of::<T>(), |_, part| {
+            part.iter_mut().step_by(PAGE_BYTES / size_of::<T>()).for_each(|x| *x = T::wrap(1));
+        });
+    }
+}
+
+/// The values at `indices`, which have one key.
+fn fill_ties<W: Word>(keying: Keying<W::Key>, row: &[W], values: &mut [W], indices: &[u32]) {
+    match row[indices[0] as usize] {
+        element if keying.shares_key(element) => gather(values, row, indices),
+        element => values.fill(element),
+    }
+}
+
+/// What is left of one part's places in one bucket.
+struct Target<'a, W> {
+    values: IterMut<'a, W>,
+    indices: IterMut<'a, u32>,
+}
+
+struct Scatter<'a, W: Word> {
+    binning: Binning<W::Key>,
+    bucket_of: &'a [u16],
+    row: &'a [W],
+    origins: Option<&'a [u32]>,
+}
+
+impl<W: Word> Scatter<'_, W> {
+    fn run<const VALUES: bool>(&self, part: Range<usize>, targets: &mut [Target<W>]) {
+        let Self { binning, bucket_of, row, origins } = *self;
+        binning.for_batches(&row[part.clone()], |first, batch, bins| {
+            for (position, (&element, &bin)) in (part.start + first..).zip(batch.iter().zip(bins)) {
+                let Target { values, indices } = &mut targets[usize::from(bucket_of[bin as usize])];
+                let index = origins.map_or(position as u32, |origins| origins[position]);
+                let slot = advance(indices);
+                if VALUES {
+                    *advance(values) = element;
+                }
+                *slot = index;
+            }
+        });
+    }
+}
+
+/// The processor follows too few streams to fetch each bucket's next line by itself.
+#[inline(always)]
+fn advance<'a, T>(places: &mut IterMut<'a, T>) -> &'a mut T {
+    prefetch(places.as_slice(), LINE_BYTES / size_of::<T>());
+    places.next().expect("it was counted")
 }
 
 struct Plan {
@@ -148,9 +172,7 @@ struct Plan {
 }
 
 /// Whole bins join a bucket while it has room. `exact` bins hold one key each.
-fn plan_buckets(counts: &[u32], len: usize, exact: bool) -> Vec<Plan> {
-    let few_keys = exact && counts.iter().filter(|&&count| count > 0).count() <= MOST_BUCKETS;
-    let room = if few_keys { 0 } else { (len / MOST_BUCKETS).next_power_of_two().max(BUCKET) };
+fn plan_buckets(counts: &[u32], room: usize, exact: bool) -> Vec<Plan> {
     let mut plans = Vec::<Plan>::new();
     for (bin, &count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
         match plans.last_mut() {

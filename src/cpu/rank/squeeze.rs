@@ -1,5 +1,6 @@
 //! Maps from keys to fewer bits that keep their order.
 
+use super::batches;
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
@@ -40,8 +41,10 @@ impl<K: Key> Extremes<K> {
             #[inline(always)]
             move || {
                 let mut seen = Self::new(&keying);
-                for &element in elements {
-                    seen = seen.see(keying.key(element));
+                for batch in batches(elements) {
+                    for &element in batch {
+                        seen = seen.see(keying.key(element));
+                    }
                 }
                 seen
             },
