@@ -35,6 +35,9 @@ struct Arguments {
     /// Only these shapes
     #[arg(long, value_delimiter = ',')]
     shape: Vec<String>,
+    /// Only these forms of each op, such as `ours` or `stock`
+    #[arg(long, value_delimiter = ',')]
+    variant: Vec<String>,
     /// Time each row on these data patterns instead of its own
     #[arg(long, value_delimiter = ',')]
     data: Vec<String>,
@@ -127,8 +130,11 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+fn wanted(filter: &[String], value: &str) -> bool {
+    filter.is_empty() || filter.iter().any(|name| name == value)
+}
+
 fn workloads(arguments: &Arguments) -> Result<Vec<Workload>> {
-    let wanted = |filter: &[String], value: &String| filter.is_empty() || filter.contains(value);
     let mut rows = table::read(arguments.table.as_deref())?;
     rows.retain(|row| wanted(&arguments.op, &row.op) && wanted(&arguments.shape, &row.shape));
     let with_data = rows.into_iter().skip(arguments.skip).step_by(arguments.step).flat_map(|row| {
@@ -213,7 +219,10 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
     // On a GPU, stock top-k compiles a kernel for each k, which takes minutes for a large one.
     let stalls = workload.op == "topk" && workload.k() > 16 && *device != Device::flex();
     let has_stock = arguments.stock && !stalls;
-    for variant in variants.into_iter().filter(|variant| has_stock || variant.name != "stock") {
+    let is_timed = |&Variant { name, .. }: &Variant| {
+        wanted(&arguments.variant, name) && (has_stock || name != "stock")
+    };
+    for variant in variants.into_iter().filter(is_timed) {
         let is_checked =
             variant.check != Check::Unchecked && !arguments.once && !arguments.unchecked;
         let want = is_checked.then(|| expected(workload, &variant, &inputs, device));

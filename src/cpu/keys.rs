@@ -141,9 +141,9 @@ impl<K: Key> Keying<K> {
 }
 
 /// The first `len` places of scratch, whatever they hold.
-pub(super) fn room<T: bytemuck::Pod + Send>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+pub(super) fn room<T: bytemuck::Pod>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     if buffer.len() < len {
-        *buffer = super::buffer::zeroed(len.max(2 * buffer.len()));
+        *buffer = super::buffer::zeroed_here(len.max(2 * buffer.len()));
     }
     &mut buffer[..len]
 }

@@ -8,7 +8,7 @@ use burn::tensor::DType;
 use super::Input;
 use super::buffer::filled;
 use super::keys::room;
-use super::parallel::{build_rows, pieces, splits_rows};
+use super::parallel::{build_rows, fill_rows, pieces, splits_rows};
 use super::strided::Runs;
 use super::word::{Word, natural, with_word};
 use crate::order::Format;
@@ -89,7 +89,10 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
             return rows;
         }
         let copy = room(buffer, count * self.len);
-        self.copy_rows(first, copy);
+        match count {
+            1 => fill_rows(copy, 1, 1, |at, part| self.copy_part(self.start(first), at, part)),
+            _ => self.copy_rows(first, copy),
+        }
         copy
     }
 

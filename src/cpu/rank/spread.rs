@@ -6,7 +6,7 @@ use std::slice::IterMut;
 use super::bins::Binning;
 use super::squeeze::{Extremes, Squeeze};
 use super::{LINE_BYTES, Ranker, SHORTEST_READ, gather};
-use crate::cpu::buffer::{prefetch, zeroed};
+use crate::cpu::buffer::{prefetch, zeroed_here};
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::word::Word;
@@ -103,7 +103,7 @@ impl<K: Key> Ranker<K> {
         part_len: usize,
     ) -> Vec<Vec<u32>> {
         share(row.chunks(part_len), |part| {
-            let mut counts = zeroed(binning.bins());
+            let mut counts = zeroed_here(binning.bins());
             binning.count(part, &mut counts);
             counts
         })
