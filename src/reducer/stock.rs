@@ -8,7 +8,7 @@ use crate::order::Order;
 pub(crate) struct Extreme(pub Order);
 
 impl Extreme {
-    #[cfg(any(feature = "flex", feature = "cube"))]
+    #[cfg(feature = "cube")]
     pub fn program(self, values: bool, indices: bool) -> Program {
         Program::with_outputs(&self, |output| [values, indices][output])
     }
