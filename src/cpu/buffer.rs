@@ -12,6 +12,9 @@ const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
 const SHARED_BYTES: usize = 1 << 20;
 
+/// How many elements ahead a loop that is too busy for the processor to run ahead fetches its input.
+pub(super) const RUN_AHEAD: usize = 2048;
+
 /// A new buffer of zeros.
 pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
     if (SHARED_BYTES..FRESH_BYTES).contains(&len.saturating_mul(size_of::<T>())) {
@@ -64,18 +67,39 @@ pub(super) fn atomic(words: &mut [u32]) -> &[AtomicU32] {
     unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }
 
-/// Starts to fetch `elements[at]` into the cache. Any `at` is harmless.
+/// Starts to fetch `elements[at]` into the first-level cache. Any `at` is harmless.
 #[inline(always)]
 pub(super) fn prefetch<T>(elements: &[T], at: usize) {
-    let address = elements.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
+    hint::<true>(elements.as_ptr().wrapping_add(at).cast());
+}
+
+/// Starts to fetch `len` elements from `first` on into the second-level cache, which can wait for
+/// more lines at once. Any range is harmless.
+#[inline(always)]
+pub(super) fn prefetch_run<T>(elements: &[T], first: usize, len: usize) {
+    const LINE: usize = 64;
+    let start = elements.as_ptr().wrapping_add(first).cast::<i8>();
+    for line in 0..(len * size_of::<T>()).div_ceil(LINE) {
+        hint::<false>(start.wrapping_add(line * LINE));
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn hint<const NEAR: bool>(address: *const i8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
     // SAFETY: Every x86-64 has SSE, and a prefetch accesses nothing and cannot fault.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        if NEAR {
+            _mm_prefetch::<_MM_HINT_T0>(address)
+        } else {
+            _mm_prefetch::<_MM_HINT_T1>(address)
+        }
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }
+
+#[cfg(not(target_arch = "x86_64"))]
+fn hint<const NEAR: bool>(_: *const i8) {}
 
 /// The first write to each small page is a fault, and those can cost more than the op itself.
 #[cfg(target_os = "linux")]

@@ -10,7 +10,7 @@ use burn::tensor::Bytes;
 use fearless_simd::{Simd, dispatch, f64x4, prelude::*};
 
 use super::Input;
-use super::buffer::{filled, prefetch, zeroed};
+use super::buffer::{RUN_AHEAD, filled, prefetch_run, zeroed};
 use super::number::{Number, with_float};
 use super::parallel::{poll, share, task_len, threads_for};
 use super::simd::{level, vectorised};
@@ -147,6 +147,7 @@ fn total<T: Number<Sum: Running>>(source: &[T], totals: &mut [T::Sum]) {
                 ((lines, source), sums) = (source.as_chunks(), [T::Sum::default(); CHAINS]);
                 for line in lines {
                     let line: &[T; CHAINS] = line;
+                    prefetch_run(line, RUN_AHEAD, CHAINS);
                     add_line(&mut sums, line);
                 }
                 few[..CHAINS].copy_from_slice(&sums);
@@ -247,9 +248,7 @@ fn along<S: Simd, T: Number<Sum: Running>>(
     let mut blocks = source.chunks(BLOCK).zip(output.chunks_mut(BLOCK));
     while let Some((source, output)) = if how.reverse { blocks.next_back() } else { blocks.next() }
     {
-        for line in (0..source.len()).step_by(64 / size_of::<T>()) {
-            prefetch(source, 4 * BLOCK + line);
-        }
+        prefetch_run(source, RUN_AHEAD, source.len());
         block[3] = *sum;
         let terms = &mut block[4..][..source.len().next_multiple_of(4)];
         let widen = |(term, x): (&mut T::Sum, &T)| *term = x.term();

@@ -5,7 +5,7 @@ use burn::tensor::Bytes;
 use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::Input;
-use super::buffer::{filled, prefetch, zeroed};
+use super::buffer::{RUN_AHEAD, filled, prefetch, prefetch_run, zeroed};
 use super::parallel::{fill_rows, pieces, threads_for};
 use super::simd::{level, vectorised};
 use super::strided::part;
@@ -95,6 +95,7 @@ impl<W: Word> Job<'_, W> {
             for (places, values) in
                 places.chunks_mut(DESCENDING).zip(self.values[first..].chunks(DESCENDING))
             {
+                prefetch_run(values, RUN_AHEAD, DESCENDING);
                 load(values, &mut targets, self.format);
                 tree.count(&targets, places, self.side);
             }

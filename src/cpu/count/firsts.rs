@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::codes::Codes;
 use super::marks::WORD;
-use super::tally::{AHEAD, prefetch_word};
-use crate::cpu::buffer::prefetch;
+use super::tally::AHEAD;
+use crate::cpu::buffer::{RUN_AHEAD, prefetch, prefetch_run};
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 
@@ -92,7 +92,7 @@ impl<'a, W: Word, const DIRECT: bool> Firsts<'a, W, DIRECT> {
         for (first, batch) in (0..).step_by(BATCH).zip(ids.chunks(BATCH)) {
             self.homes.load(&ids[first..], &mut homes);
             for start in (0..batch.len()).step_by(WORD) {
-                prefetch_word(ids, first + start + BATCH + AHEAD);
+                prefetch_run(ids, first + start + RUN_AHEAD, WORD);
                 for at in start..batch.len().min(BATCH).min(start + WORD) {
                     prefetch(self.slots, homes[at + AHEAD] as usize);
                     visit(first + at, batch[at], homes[at] as usize);
@@ -164,4 +164,32 @@ fn find_in_tree<W: Word>(tree: &Tree<W>, id: W) -> u32 {
 fn note_in_tree<W: Word>(tree: &Tree<W>, id: W, place: u32) -> u32 {
     let mut tree = tree.lock().expect("no thread panics");
     *tree.entry(id).and_modify(|first| *first = place.min(*first)).or_insert(place)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With one home for all ids, most of them end in the tree.
+    #[test]
+    fn colliding_ids_keep_their_first_places() {
+        const DISTINCT: u32 = 5 * PROBES as u32;
+        let ids: Vec<u32> = (0..3 * DISTINCT).map(|at| at % DISTINCT * 7).collect();
+        let (homes, id_at) = (Homes::Hashed { seed: 1, homes: 1 }, |at: u32| ids[at as usize]);
+        for shared in [false, true] {
+            let slots: Vec<_> = (0..homes.slots()).map(|_| AtomicU32::new(0)).collect();
+            let tree = Tree::default();
+            let firsts = Firsts::<u32, false>::new(&homes, &slots, &tree);
+            for at in 0..3 * DISTINCT {
+                let late = 3 * DISTINCT - 1 - at;
+                match shared {
+                    true => firsts.note::<true>((id_at(late), 0), late, id_at),
+                    false => firsts.note::<false>((id_at(at), 0), at, id_at),
+                };
+            }
+            firsts.visit(&ids, |_, id, home| assert_eq!(firsts.find(id, home, id_at), id / 7));
+            assert_eq!(firsts.find(1, 0, id_at), NOWHERE);
+            assert_eq!(tree.into_inner().unwrap().len(), DISTINCT as usize - PROBES);
+        }
+    }
 }

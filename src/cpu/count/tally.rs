@@ -1,7 +1,7 @@
 //! Counts codes in a byte each, so that every thread can keep all counts in its own cache.
 
 use super::marks::{WORD, pack};
-use crate::cpu::buffer::{prefetch, zeroed_here};
+use crate::cpu::buffer::{RUN_AHEAD, prefetch, prefetch_run, zeroed_here};
 use crate::cpu::parallel::threads_for;
 use crate::cpu::simd::vectorised;
 
@@ -47,7 +47,7 @@ impl Tally {
             load(&elements[first..], &mut codes);
             let repeats = divert(&mut codes[..len], range as u32);
             for at in (0..len).step_by(WORD) {
-                prefetch_word(elements, first + at + BATCH + AHEAD);
+                prefetch_run(elements, first + at + RUN_AHEAD, WORD);
                 let (codes, len) = (&codes[at..], WORD.min(len - at));
                 let Self { counts, carries } = &mut tally;
                 news(match range > CACHED_BYTES {
@@ -138,12 +138,6 @@ fn divert(codes: &mut [u32], decoys: u32) -> u32 {
             repeats
         },
     )
-}
-
-/// Starts to fetch a word's worth of `elements` from `first` on.
-#[inline(always)]
-pub(super) fn prefetch_word<W>(elements: &[W], first: usize) {
-    (first..first + WORD).step_by(64 / size_of::<W>()).for_each(|at| prefetch(elements, at));
 }
 
 #[cold]

@@ -7,8 +7,8 @@ use burn::tensor::Bytes;
 
 use super::codes::Codes;
 use super::marks::{Marks, WORD, ones, pack};
-use super::tally::{AHEAD, BATCH, Tally, prefetch_word};
-use crate::cpu::buffer::{atomic, prefetch, zeroed};
+use super::tally::{AHEAD, BATCH, Tally};
+use crate::cpu::buffer::{RUN_AHEAD, atomic, prefetch, prefetch_run, zeroed};
 use crate::cpu::parallel::{fill_rows, ranges, share, task_len};
 use crate::cpu::rank::sorted;
 use crate::cpu::simd::vectorised;
@@ -150,6 +150,7 @@ fn mark_heads<W: Word>(x: &[W], first: usize, words: &mut [[u64; 2]], format: Fo
                         (a != b) | (Some(a) == nan)
                     };
                     for (first, [word, _]) in (first..).step_by(WORD).zip(&mut *words) {
+                        prefetch_run(x, first + RUN_AHEAD, WORD);
                         // The very first element has none before it.
                         let (start, own) = (first.max(1), u64::from(first == 0));
                         *word =
@@ -217,7 +218,7 @@ fn of_codes<W: Word>(x: &[W], codes: Codes, range: usize, wanted: Wanted) -> Gro
         for (start, inverse) in (number * task..).step_by(BATCH).zip(inverse.chunks_mut(BATCH)) {
             load(&x[start..], &mut batch);
             for (offset, inverse) in (0..).step_by(WORD).zip(inverse.chunks_mut(WORD)) {
-                prefetch_word(x, start + offset + BATCH + AHEAD);
+                prefetch_run(x, start + offset + RUN_AHEAD, WORD);
                 look_up(&table, &batch[offset..], inverse);
                 let first = start + offset;
                 let (part, new) = (first / step, news[first / step][first % step / WORD]);

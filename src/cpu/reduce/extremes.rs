@@ -2,8 +2,9 @@
 
 use burn::tensor::Bytes;
 
-use super::walk::{Kernel, LINES, Tile, chosen, output, walk};
+use super::walk::{Kernel, LINES, TOGETHER, Tile, chosen, output, walk};
 use crate::cpu::Input;
+use crate::cpu::buffer::{RUN_AHEAD, prefetch_run};
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::{Word, index_bytes};
 use crate::op::{Keep, Spec};
@@ -11,9 +12,7 @@ use crate::order::{Class, Format, Order};
 
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
-const BLOCK: usize = 1024;
-/// Lines that are compared with the best keys in one pass over those.
-const TOGETHER: usize = 4;
+const BLOCK: usize = 512;
 const _: () = assert!(LINES <= 256, "the narrowest word numbers the lines");
 
 pub(super) fn first<W: Word>(
@@ -136,6 +135,7 @@ impl<W: Word, const N: usize> Extremes<W, N> {
                     let row = rows.get(number);
                     let mut bests = [Best { key: W::zeroed(), index: 0 }; N];
                     for (start, block) in (0..).step_by(BLOCK).zip(row.chunks(BLOCK)) {
+                        prefetch_run(block, RUN_AHEAD, block.len());
                         let mut tops = [W::zeroed(); N];
                         for &element in block {
                             for (top, flip) in tops.iter_mut().zip(flips) {
@@ -209,11 +209,11 @@ fn improve<W: Word, const FLOAT: bool, const N: usize>(
     other_tops: &mut [W],
     other_places: &mut [W],
 ) {
-    let lines: [_; TOGETHER] = tile.some(first);
-    let raise = |at: usize, flip: W, top: &mut W, place: &mut W| {
+    let column = tile.four(first);
+    let raise = |elements: [W; TOGETHER], flip: W, top: &mut W, place: &mut W| {
         let (mut best, mut line) = (*top, *place);
-        for (offset, elements) in lines.iter().enumerate() {
-            let key = keys.of(elements[at], flip);
+        for (offset, &element) in elements.iter().enumerate() {
+            let key = keys.of(element, flip);
             line =
                 std::hint::select_unpredictable(key > best, W::wrap((first + offset) as u64), line);
             best = best.max(key);
@@ -224,9 +224,10 @@ fn improve<W: Word, const FLOAT: bool, const N: usize>(
     let (tops, places) = (&mut tops[..len], &mut places[..len]);
     let (other_tops, other_places) = (&mut other_tops[..other_len], &mut other_places[..other_len]);
     for at in 0..len {
-        raise(at, flips[0], &mut tops[at], &mut places[at]);
+        let elements = column(at);
+        raise(elements, flips[0], &mut tops[at], &mut places[at]);
         if N == 2 {
-            raise(at, flips[N - 1], &mut other_tops[at], &mut other_places[at]);
+            raise(elements, flips[N - 1], &mut other_tops[at], &mut other_places[at]);
         }
     }
 }

@@ -2,16 +2,15 @@
 
 use burn::tensor::Bytes;
 
-use super::walk::{Kernel, Tile, output, walk};
+use super::walk::{Kernel, TOGETHER, Tile, output, walk};
 use crate::cpu::Input;
+use crate::cpu::buffer::{RUN_AHEAD, prefetch_run};
 use crate::cpu::number::Number;
 use crate::cpu::simd::vectorised;
 use crate::reducer::stock::Numbers;
 
 /// The sums that advance together along a row, at every level of vectors.
 const LANES: usize = 16;
-/// Lines that are added to the sums in one pass over those.
-const TOGETHER: usize = 4;
 
 pub(super) fn moments<T: Number<Sum = f64>>(x: Input, dim: usize, correction: usize) -> Vec<Bytes> {
     let divisor = x.shape[dim].saturating_sub(correction) as f64;
@@ -138,10 +137,11 @@ impl<T: Number<Sum = f64>, S: Sums> Kernel<T> for S {
                     let (a, b) = sums.split_at_mut(lines.len);
                     let whole = lines.count - lines.count % TOGETHER;
                     for first in (0..whole).step_by(TOGETHER) {
-                        add_lines::<T, S, TOGETHER>(lines, first, centres, a, b);
+                        add_lines::<T, S, TOGETHER>(lines.four(first), lines.len, centres, a, b);
                     }
                     for line in whole..lines.count {
-                        add_lines::<T, S, 1>(lines, line, centres, a, b);
+                        let line = lines.get(line);
+                        add_lines::<T, S, 1>(|at| [line[at]], lines.len, centres, a, b);
                     }
                     for (at, (total, centre)) in totals.iter_mut().zip(&mut *centres).enumerate() {
                         *total = S::total([a[at], b[at]], *centre, lines.count as f64);
@@ -162,6 +162,7 @@ impl<T: Number<Sum = f64>, S: Sums> Kernel<T> for S {
 fn row_sums<T: Number<Sum = f64>, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
     let (mut a, mut b, (chunks, rest)) = ([0.0; LANES], [0.0; LANES], row.as_chunks::<LANES>());
     for chunk in chunks {
+        prefetch_run(chunk, RUN_AHEAD, LANES);
         for lane in 0..LANES {
             let terms = S::terms(chunk[lane].term(), centre);
             (a[lane], b[lane]) = (a[lane] + terms[0], b[lane] + terms[1]);
@@ -181,18 +182,17 @@ fn row_sums<T: Number<Sum = f64>, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
 
 #[inline(always)]
 fn add_lines<T: Number<Sum = f64>, S: Sums, const N: usize>(
-    tile: Tile<T>,
-    first: usize,
+    column: impl Fn(usize) -> [T; N],
+    len: usize,
     centres: &[f64],
     a: &mut [f64],
     b: &mut [f64],
 ) {
-    let lines: [_; N] = tile.some(first);
-    let (centres, a, b) = (&centres[..tile.len], &mut a[..tile.len], &mut b[..tile.len]);
-    for at in 0..tile.len {
+    let (centres, a, b) = (&centres[..len], &mut a[..len], &mut b[..len]);
+    for at in 0..len {
         let mut sums = [a[at], b[at]];
-        for line in lines {
-            let terms = S::terms(line[at].term(), centres[at]);
+        for x in column(at) {
+            let terms = S::terms(x.term(), centres[at]);
             sums = [sums[0] + terms[0], sums[1] + terms[1]];
         }
         [a[at], b[at]] = sums;

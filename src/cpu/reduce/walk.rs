@@ -14,6 +14,8 @@ use crate::cpu::view::Rows;
 
 /// The most lines in a tile. A byte can number them.
 pub(super) const LINES: usize = 256;
+/// Lines that share one pass over the totals.
+pub(super) const TOGETHER: usize = 4;
 /// The most elements of one row in a leaf.
 const LEAF: usize = 1 << 15;
 /// Rows that are read together where they lie. Each line is then long enough to be prefetched.
@@ -63,14 +65,15 @@ impl<'a, T: Pod + Send + Sync> Tile<'a, T> {
         &self.stored[(self.first + number as isize * self.pitch) as usize..][..self.len]
     }
 
-    /// `N` slices from `first` on, with the last repeated if there are too few.
+    /// Reads one element from each of four slices from `first` on, with the last repeated if there
+    /// are too few. Spelled out, they need no bounds checks, which would leave loops a scalar tail.
     #[inline(always)]
-    pub fn some<const N: usize>(&self, first: usize) -> [&'a [T]; N] {
-        let mut slices = [self.get(first); N];
-        for (offset, slice) in slices.iter_mut().enumerate().skip(1) {
-            *slice = self.get((first + offset).min(self.count - 1));
-        }
-        slices
+    pub fn four(self, first: usize) -> impl Fn(usize) -> [T; TOGETHER] {
+        let last = self.count - 1;
+        let (a, b) = (self.get(first), self.get(last.min(first + 1)));
+        let (c, d) = (self.get(last.min(first + 2)), self.get(last.min(first + 3)));
+        #[inline(always)]
+        move |at| [a[at], b[at], c[at], d[at]]
     }
 }
 

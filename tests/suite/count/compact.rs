@@ -183,7 +183,7 @@ fn dtype(device: &Device, dtype: DType) {
     }
 }
 
-/// Ids that index a table, and ids that are hashed, of which a few find no slot.
+/// Ids that index a table, and ids that are hashed.
 fn shared_tables(device: &Device) {
     for pattern in ["ids:90000", "bits"] {
         let entry = entry(pattern, DType::I64, [3000, 70_001, 60_000], 3);
