@@ -120,7 +120,7 @@ fn crowded_runs(device: &Device) {
 fn misleading_samples(device: &Device) {
     let len = 4096;
     let sampled: Vec<_> = (0..256u64)
-        .map(|number| number * 16 + ((number * 0x9e37_79b9 % (1 << 32)) * 16 >> 32))
+        .map(|number| number * 16 + ((number * 0x9e37_79b9 % (1 << 32)) >> 28))
         .collect();
     let words =
         (0..len).map(|at| if sampled.contains(&at) { at } else { (at * 7919 % len + 1) << 32 });

@@ -32,7 +32,7 @@ impl<K: Key> Extremes<K> {
         self.least = self.least.min(key);
         self.greatest = self.greatest.max(key);
         self.nearest = self.nearest.min(distance.minus(K::ONE));
-        self.varying = self.varying | distance;
+        self.varying |= distance;
         self
     }
 
