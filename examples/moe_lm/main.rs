@@ -99,11 +99,13 @@ fn main() -> Result<()> {
 
     let prompts = Tensor::<1, Int>::from_data(&corpus.ids[..WINDOW], &device);
     let prompts = prompts.unsqueeze::<2>().repeat_dim(0, args.samples.get());
+    let started = Instant::now();
     generate(&args, &model, prompts.clone(), 2 * WINDOW)?;
+    println!("warm-up of the sampler: {:.2?}", started.elapsed());
     let started = Instant::now();
     let texts = generate(&args, &model, prompts, args.length.get())?;
     let rate = (args.samples.get() * args.length.get()) as f64 / started.elapsed().as_secs_f64();
-    println!("generation: {rate:.0} tokens a second, after a warm-up\n");
+    println!("generation: {rate:.0} tokens a second\n");
     println!("{}", corpus.decode(&texts[..WINDOW + args.length.get()]));
     Ok(())
 }
