@@ -23,6 +23,7 @@ pub(crate) enum Reduction {
 }
 
 impl Reduction {
+    #[cfg_attr(not(feature = "cube"), allow(dead_code))]
     pub fn program(&self) -> Cow<'_, Program> {
         Cow::Owned(match *self {
             Self::Extremes { indices } => Extremes::program(indices),
