@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 
 use super::parallel::{fill_blocks, fill_rows};
 
+pub(super) const LINE_BYTES: usize = 64;
 /// From this size on, allocators map new pages, which are zero without being written.
 const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
@@ -77,10 +78,9 @@ pub(super) fn prefetch<T>(elements: &[T], at: usize) {
 /// more lines at once. Any range is harmless.
 #[inline(always)]
 pub(super) fn prefetch_run<T>(elements: &[T], first: usize, len: usize) {
-    const LINE: usize = 64;
     let start = elements.as_ptr().wrapping_add(first).cast::<i8>();
-    for line in 0..(len * size_of::<T>()).div_ceil(LINE) {
-        hint::<false>(start.wrapping_add(line * LINE));
+    for line in 0..(len * size_of::<T>()).div_ceil(LINE_BYTES) {
+        hint::<false>(start.wrapping_add(line * LINE_BYTES));
     }
 }
 

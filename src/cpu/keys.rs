@@ -1,6 +1,6 @@
 //! Keys without branches, so that loops over them become vector code.
 
-use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};
+use std::ops::Shr;
 
 use fearless_simd::{Simd, SimdInt, SimdIntElement};
 
@@ -8,15 +8,7 @@ use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::{Class, Format, Order};
 
-pub(super) trait Key:
-    Word<Key = Self>
-    + SimdIntElement
-    + BitAnd<Output = Self>
-    + BitOr<Output = Self>
-    + BitXor<Output = Self>
-    + Shl<u32, Output = Self>
-    + Shr<u32, Output = Self>
-{
+pub(super) trait Key: Word<Key = Self> + SimdIntElement + Shr<u32, Output = Self> {
     type Vector<S: Simd>: SimdInt<S, Element = Self>;
 
     const ZERO: Self;
@@ -58,8 +50,9 @@ pub(super) struct Keying<K> {
     largest_magnitude: K,
     /// This many bit patterns from the sign bit on are negative numbers.
     negatives: K,
-    bias: K,
-    flip: K,
+    sign: K,
+    /// The bits that turn a number in two's complement into its key.
+    flips: K,
     /// The key of zero.
     pub zero: K,
     /// The lowest exponent bit of a float, or 0.
@@ -67,7 +60,8 @@ pub(super) struct Keying<K> {
     pub nan: Option<K>,
 }
 
-impl<K: Key> Keying<K> {
+/// The keys are any words as wide as the elements, or wider.
+impl<K: Word> Keying<K> {
     #[inline(always)]
     pub fn new(format: Format, order: Order) -> Self {
         let (sign, all, infinity) =
@@ -83,34 +77,30 @@ impl<K: Key> Keying<K> {
             magnitude_mask: K::wrap(magnitude_mask),
             largest_magnitude: K::wrap(largest_magnitude),
             negatives: K::wrap(negatives),
-            bias: K::wrap(bias),
-            flip: K::wrap(flip),
+            sign: K::wrap(sign),
+            flips: K::wrap(bias ^ flip),
             zero: K::wrap(bias ^ flip),
             binade: K::wrap(infinity & infinity.wrapping_neg()),
             nan: format.nan_key().map(|key| K::wrap(key ^ flip)),
         }
     }
 
+    #[inline(always)]
+    pub fn key<W: Word>(&self, element: W) -> K {
+        let bits = element.widen();
+        let magnitude = K::wrap(bits & self.magnitude_mask.widen()).min(self.largest_magnitude);
+        let negative = K::wrap(bits ^ self.sign.widen()) < self.negatives;
+        let negated = K::wrap(W::wrap(magnitude.widen().wrapping_neg()).widen());
+        let signed = std::hint::select_unpredictable(negative, negated, magnitude);
+        K::wrap(signed.widen() ^ self.flips.widen())
+    }
+}
+
+impl<K: Key> Keying<K> {
     /// For elements that are these keys already.
     pub fn of_keys(self) -> Self {
         let (all, none) = (K::MAX, K::ZERO);
-        Self {
-            magnitude_mask: all,
-            largest_magnitude: all,
-            negatives: none,
-            bias: none,
-            flip: none,
-            ..self
-        }
-    }
-
-    #[inline(always)]
-    pub fn key<W: Word>(&self, element: W) -> K {
-        let bits = K::wrap(element.widen());
-        let magnitude = (bits & self.magnitude_mask).min(self.largest_magnitude);
-        let negative = bits.minus(self.bias) < self.negatives;
-        let signed = std::hint::select_unpredictable(negative, K::ZERO.minus(magnitude), magnitude);
-        (signed.plus(self.bias) & K::wrap(W::wrap(u64::MAX).widen())) ^ self.flip
+        Self { magnitude_mask: all, largest_magnitude: all, negatives: none, flips: none, ..self }
     }
 
     /// Whether other bits give the same key: a float's zeros and NaNs, and a bool's truths.

@@ -15,7 +15,7 @@ mod tiny;
 
 use rayon::prelude::*;
 
-use super::buffer::{prefetch, zeroed};
+use super::buffer::{RUN_AHEAD, prefetch_run, zeroed};
 use super::keys::{Key, Keying};
 use super::parallel::{MIN_TASK, ranges, share, splits_rows};
 use super::simd::vectorised;
@@ -29,9 +29,6 @@ use tile::Tile;
 const SELECTIONS_PER_SORT: usize = 4;
 /// A pass that only reads is so quick that a thread needs this many elements to be worth waking.
 const SHORTEST_READ: usize = 8 * MIN_TASK;
-const LINE_BYTES: usize = 64;
-/// The processor's own prefetching stops at the end of each page.
-const AHEAD_BYTES: usize = 4096;
 
 /// The ascending stable sort of one row, and its positions, on all threads if it is long.
 pub(super) fn sorted<W: Word>(row: &[W], format: Format) -> (Vec<W>, Vec<u32>) {
@@ -200,13 +197,11 @@ pub(super) fn gather<T: Copy>(gathered: &mut [T], source: &[T], positions: &[u32
 /// Starts to fetch what a pass will read a little after `batch`.
 #[inline(always)]
 fn fetch_ahead<T>(batch: &[T]) {
-    for at in (0..batch.len()).step_by(LINE_BYTES / size_of::<T>()) {
-        prefetch(batch, at + AHEAD_BYTES / size_of::<T>());
-    }
+    prefetch_run(batch, RUN_AHEAD, batch.len());
 }
 
 /// A part of a row in pieces, each of which starts to fetch a later one.
 #[inline(always)]
 fn batches<T>(part: &[T]) -> impl Iterator<Item = &[T]> {
-    part.chunks(AHEAD_BYTES / 2 / size_of::<T>()).inspect(|batch| fetch_ahead(batch))
+    part.chunks(RUN_AHEAD / 2).inspect(|batch| fetch_ahead(batch))
 }

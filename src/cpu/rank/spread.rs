@@ -5,8 +5,8 @@ use std::slice::IterMut;
 
 use super::bins::Binning;
 use super::squeeze::{Extremes, Squeeze};
-use super::{LINE_BYTES, Ranker, SHORTEST_READ, gather};
-use crate::cpu::buffer::{prefetch, zeroed_here};
+use super::{Ranker, SHORTEST_READ, gather};
+use crate::cpu::buffer::{LINE_BYTES, prefetch, zeroed_here};
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::word::Word;

@@ -9,6 +9,7 @@ use fearless_simd::prelude::*;
 use super::filter::{BLOCK, list_bits};
 use super::squeeze::{Extremes, Stretches, sample_position};
 use super::{network, tiny};
+use crate::cpu::buffer::LINE_BYTES;
 use crate::cpu::keys::{Key, Keying, room};
 use crate::cpu::simd::{level, vectorised};
 
@@ -76,9 +77,8 @@ impl Tile {
 
 /// Room that starts at a cache line, so that no vector straddles two.
 fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
-    const LINE: usize = 64;
-    let words = room(buffer, len + LINE / 4);
-    let skipped = words.as_ptr().addr().wrapping_neg() % LINE / 4;
+    let words = room(buffer, len + LINE_BYTES / 4);
+    let skipped = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / 4;
     &mut words[skipped..][..len]
 }
 

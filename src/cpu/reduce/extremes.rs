@@ -5,10 +5,11 @@ use burn::tensor::Bytes;
 use super::walk::{Kernel, LINES, TOGETHER, Tile, chosen, output, walk};
 use crate::cpu::Input;
 use crate::cpu::buffer::{RUN_AHEAD, prefetch_run};
+use crate::cpu::keys::Keying;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::{Word, index_bytes};
 use crate::op::{Keep, Spec};
-use crate::order::{Class, Format, Order};
+use crate::order::{Format, Order};
 
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
@@ -55,7 +56,8 @@ struct Best<W> {
 
 /// Finds the greatest key on each of `N` sides.
 struct Extremes<W, const N: usize> {
-    format: Format,
+    /// In the width of the element, which fills a vector with the most keys.
+    keying: Keying<W>,
     /// All ones on a side that wants the least element.
     flips: [W; N],
 }
@@ -63,70 +65,27 @@ struct Extremes<W, const N: usize> {
 impl<W: Word, const N: usize> Extremes<W, N> {
     fn new(format: Format, orders: [Order; N]) -> Self {
         let flip = |order| W::wrap(if order == Order::Ascending { u64::MAX } else { 0 });
-        Self { format, flips: orders.map(flip) }
+        Self { keying: Keying::new(format, Order::Ascending), flips: orders.map(flip) }
     }
 }
 
-/// [`crate::cpu::word::key`] in the width of the element, which fills a vector with the most.
-#[derive(Clone, Copy)]
-struct Keys<W, const FLOAT: bool> {
-    largest: W,
-    zero: W,
-}
-
-impl<W: Word, const FLOAT: bool> Keys<W, FLOAT> {
-    #[inline(always)]
-    fn new(format: Format) -> Self {
-        let [largest, zero] = match format.class {
-            Class::Float { infinity } => [infinity + 1, format.sign()],
-            Class::Signed => [u64::MAX, format.sign()],
-            Class::Unsigned => [u64::MAX, 0],
-            Class::Bool => [1, 0],
-        };
-        Self { largest: W::wrap(largest), zero: W::wrap(zero) }
-    }
-
-    #[inline(always)]
-    fn of(self, element: W, flip: W) -> W {
-        let sign = 1u64 << (8 * size_of::<W>() - 1);
-        let key = if FLOAT {
-            let magnitude = W::wrap(element.widen() & (sign - 1)).min(self.largest).widen();
-            let negative = W::wrap(element.widen() ^ sign) < self.largest;
-            W::wrap(if negative { magnitude.wrapping_neg() } else { magnitude })
-        } else {
-            element.min(self.largest)
-        };
-        W::wrap(key.widen() ^ self.zero.widen() ^ flip.widen())
-    }
+/// The greatest of these is wanted.
+#[inline(always)]
+fn merit<W: Word>(keying: &Keying<W>, element: W, flip: W) -> W {
+    W::wrap(keying.key(element).widen() ^ flip.widen())
 }
 
 impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
     type Totals = Vec<[Best<W>; N]>;
-
-    fn along(&self, rows: Tile<W>, first: usize) -> Self::Totals {
-        match size_of::<W>() > 1 && self.format.nan_key().is_some() {
-            true => self.of_rows::<true>(rows, first),
-            false => self.of_rows::<false>(rows, first),
-        }
-    }
-
-    fn across(&self, lines: Tile<W>, first: usize) -> Self::Totals {
-        match size_of::<W>() > 1 && self.format.nan_key().is_some() {
-            true => self.of_lines::<true>(lines, first),
-            false => self.of_lines::<false>(lines, first),
-        }
-    }
 
     fn combine(&self, totals: &mut Self::Totals, later: Self::Totals) {
         for (best, later) in totals.as_flattened_mut().iter_mut().zip(later.as_flattened()) {
             *best = std::hint::select_unpredictable(later.key > best.key, *later, *best);
         }
     }
-}
 
-impl<W: Word, const N: usize> Extremes<W, N> {
-    fn of_rows<const FLOAT: bool>(&self, rows: Tile<W>, first: usize) -> Vec<[Best<W>; N]> {
-        let (keys, flips) = (Keys::<W, FLOAT>::new(self.format), self.flips);
+    fn along(&self, rows: Tile<W>, first: usize) -> Self::Totals {
+        let (keying, flips) = (self.keying, self.flips);
         let mut totals = Vec::with_capacity(rows.count);
         vectorised(
             #[inline(always)]
@@ -139,7 +98,7 @@ impl<W: Word, const N: usize> Extremes<W, N> {
                         let mut tops = [W::zeroed(); N];
                         for &element in block {
                             for (top, flip) in tops.iter_mut().zip(flips) {
-                                *top = keys.of(element, flip).max(*top);
+                                *top = merit(&keying, element, flip).max(*top);
                             }
                         }
                         for (best, top) in bests.iter_mut().zip(tops) {
@@ -154,7 +113,7 @@ impl<W: Word, const N: usize> Extremes<W, N> {
                         for (at, &element) in
                             row[start..row.len().min(start + BLOCK)].iter().enumerate()
                         {
-                            let found = keys.of(element, flip) == best.key;
+                            let found = merit(&keying, element, flip) == best.key;
                             offset = offset.min(if found { at as u32 } else { u32::MAX });
                         }
                         best.index += first as u32 + offset;
@@ -166,8 +125,8 @@ impl<W: Word, const N: usize> Extremes<W, N> {
         totals
     }
 
-    fn of_lines<const FLOAT: bool>(&self, tile: Tile<W>, first: usize) -> Vec<[Best<W>; N]> {
-        let (keys, len) = (Keys::<W, FLOAT>::new(self.format), tile.len);
+    fn across(&self, tile: Tile<W>, first: usize) -> Self::Totals {
+        let (keying, len) = (self.keying, tile.len);
         let mut scratch = vec![W::zeroed(); 2 * N * len];
         vectorised(
             #[inline(always)]
@@ -178,7 +137,7 @@ impl<W: Word, const N: usize> Extremes<W, N> {
                 for first in (0..tile.count).step_by(TOGETHER) {
                     improve(
                         (tile, first),
-                        (keys, self.flips),
+                        (keying, self.flips),
                         tops,
                         places,
                         other_tops,
@@ -201,9 +160,9 @@ impl<W: Word, const N: usize> Extremes<W, N> {
 /// Raises each of `tops` to the best key in a few lines, and notes that line in `places`. The
 /// second side's lists are arguments of their own so that the compiler sees no overlap.
 #[inline(always)]
-fn improve<W: Word, const FLOAT: bool, const N: usize>(
+fn improve<W: Word, const N: usize>(
     (tile, first): (Tile<W>, usize),
-    (keys, flips): (Keys<W, FLOAT>, [W; N]),
+    (keying, flips): (Keying<W>, [W; N]),
     tops: &mut [W],
     places: &mut [W],
     other_tops: &mut [W],
@@ -213,7 +172,7 @@ fn improve<W: Word, const FLOAT: bool, const N: usize>(
     let raise = |elements: [W; TOGETHER], flip: W, top: &mut W, place: &mut W| {
         let (mut best, mut line) = (*top, *place);
         for (offset, &element) in elements.iter().enumerate() {
-            let key = keys.of(element, flip);
+            let key = merit(&keying, element, flip);
             line =
                 std::hint::select_unpredictable(key > best, W::wrap((first + offset) as u64), line);
             best = best.max(key);
