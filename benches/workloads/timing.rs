@@ -30,24 +30,42 @@ pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec
 
 /// Lets benchmarks that run at once prepare and compile side by side, and time while all others
 /// stand still.
-pub struct Turns(File);
+pub struct Turns {
+    turn: File,
+    /// Shared by all that have yet to finish.
+    running: File,
+}
 
 impl Turns {
     pub fn join() -> Result<Self> {
-        let file = File::create(std::env::temp_dir().join("burn-extra-ops-benchmark.lock"))?;
-        file.lock_shared()?;
-        Ok(Self(file))
+        let shared = |name| -> Result<File> {
+            let path = std::env::temp_dir().join(format!("burn-extra-ops-{name}.lock"));
+            let file = File::create(path)?;
+            file.lock_shared()?;
+            Ok(file)
+        };
+        Ok(Self { running: shared("running")?, turn: shared("benchmark")? })
     }
 
     pub fn alone(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.0.unlock()?;
-        self.0.lock()?;
+        self.turn.unlock()?;
+        self.turn.lock()?;
         work()?;
-        Ok(self.0.unlock()?)
+        Ok(self.turn.unlock()?)
     }
 
     pub fn rejoin(&self) -> Result<()> {
-        Ok(self.0.lock_shared()?)
+        Ok(self.turn.lock_shared()?)
+    }
+}
+
+/// Waits for the others, as a process that ends stalls the GPU while the driver frees its memory.
+impl Drop for Turns {
+    fn drop(&mut self) {
+        let left = self.turn.unlock().and_then(|()| self.running.unlock());
+        if let Err(error) = left.and_then(|()| self.running.lock()) {
+            eprintln!("could not wait for the other benchmarks: {error}");
+        }
     }
 }
 
