@@ -6,7 +6,6 @@ use cubecl::ir::features::Plane;
 use cubecl::ir::{ElemType, FloatKind};
 
 use super::context::{Gpu, word};
-use super::layout::Matrix;
 
 /// The types that the elements of `dtype` are stored and computed in. Integers are plain words.
 pub(super) fn number_types(dtype: DType) -> [ElemType; 2] {
@@ -33,22 +32,6 @@ impl Gpu {
     /// The widest vector of `width`-byte elements that `fits`, as 1 always does.
     pub fn vector_size(&self, width: usize, fits: impl Fn(usize) -> bool) -> usize {
         self.client.io_optimized_vector_sizes(width).filter(|&size| fits(size)).max().unwrap_or(1)
-    }
-
-    /// As [`Self::rows`], for kernels that read the stored type itself and so need no widening.
-    pub fn stored_rows(&self, tensor: CubeTensor, dim: usize) -> Matrix {
-        let width = tensor.dtype.size();
-        if self.word_width(tensor.dtype) == width {
-            return self.rows(tensor, dim);
-        }
-        let others =
-            tensor.meta.shape().iter().enumerate().filter(|&(at, &len)| at != dim && len != 1);
-        let mut tensor =
-            if others.count() > 2 { burn_cubecl::kernel::into_contiguous(tensor) } else { tensor };
-        let buffer = self.buffer(tensor.handle.clone(), width);
-        // Nothing is left to copy, so only the strides are looked at.
-        tensor.dtype = DType::U32;
-        Matrix { buffer, layout: self.rows(tensor, dim).layout }
     }
 
     /// Whether division rounds correctly, and a cube that has started keeps running. Graphics APIs

@@ -37,6 +37,9 @@ pub(super) struct Buffer {
     pub handle: Handle,
     pub len: usize,
     pub width: usize,
+    /// Whether the words are 16 bits wide on a device without such an integer. Only
+    /// [`Elements`](super::primitives::elements::Elements) and `Target` can reach those.
+    pub halves: bool,
     #[cfg(feature = "testing")]
     pub _lease: Option<std::rc::Rc<usize>>,
 }
@@ -70,7 +73,7 @@ impl Buffer {
     }
 
     pub fn word(&self) -> ElemType {
-        word(self.width)
+        word(if self.halves { 4 } else { self.width })
     }
 
     /// The type that holds this buffer's elements in registers.
@@ -175,6 +178,7 @@ impl Gpu {
             handle,
             len,
             width,
+            halves: width == 2 && !self.supports(word(2)),
             #[cfg(feature = "testing")]
             _lease: None,
         }

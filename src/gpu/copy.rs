@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 
 use super::context::{Buffer, Gpu, launch};
 use super::layout::{Layout, Matrix, Rows};
+use super::primitives::elements::{Elements, Target};
 
 /// Elements that a unit moves, all in flight at once.
 const ITEMS: u32 = 8;
@@ -43,8 +44,8 @@ impl Gpu {
             cubes,
             units,
             transpose(
-                from.buffer.arg(),
-                to.buffer.arg(),
+                from.buffer.elements(),
+                to.buffer.target(true),
                 from.layout.arg(),
                 to.layout.arg(),
                 row_bits,
@@ -70,8 +71,8 @@ fn fill(words: &mut [u32], len: usize, value: u32) {
 
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn transpose<E: Int, K: Int>(
-    source: &[E],
-    target: &mut [E],
+    source: Elements<E>,
+    target: &mut Target<E>,
     from: Rows,
     to: Rows,
     row_bits: u32,
@@ -89,7 +90,7 @@ fn transpose<E: Int, K: Int>(
         let (row, column) = place(&from, own_row, item, row_bits, column_bits);
         let slot = (row << column_bits) | column;
         let row = min(first_row + row as usize, from.count - 1);
-        let element = source[from.at(row, min(first_column + column, from.len - 1))];
+        let element = source.get(from.at(row, min(first_column + column, from.len - 1)));
         block[(slot + slot / 32) as usize] = K::cast_from(element);
     }
     sync_cube();
@@ -100,7 +101,7 @@ fn transpose<E: Int, K: Int>(
         let slot = (row << column_bits) | column;
         let at = to.at(first_row + row as usize, first_column + column);
         if first_row + (row as usize) < to.count && first_column + column < to.len {
-            target[at] = E::cast_from(block[(slot + slot / 32) as usize]);
+            target.set(at, E::cast_from(block[(slot + slot / 32) as usize]));
         }
     }
 }

@@ -158,8 +158,7 @@ pub(super) struct Matrix {
 impl Matrix {
     /// The largest vector, of up to 8 elements, that the rows consist of.
     pub fn vector_size(&self, gpu: &Gpu) -> usize {
-        let sizes = gpu.client.io_optimized_vector_sizes(self.buffer.width);
-        sizes.filter(|&size| size <= 8 && self.layout.has_vectors(size)).max().unwrap_or(1)
+        gpu.vector_size(self.buffer.width, |size| size <= 8 && self.layout.has_vectors(size))
     }
 
     pub fn slice(&self, first: usize, count: usize) -> Self {
@@ -168,14 +167,26 @@ impl Matrix {
 }
 
 impl Gpu {
-    /// The rows of `tensor` along `dim`. Only a view with three unrelated other dims is copied.
+    /// The rows of `tensor` along `dim`, in words that the device has.
     pub fn rows(&self, tensor: CubeTensor, dim: usize) -> Matrix {
-        match Layout::of(tensor.meta.shape(), tensor.meta.strides(), dim) {
-            Some(layout) => Matrix { buffer: self.read(&tensor), layout },
-            None => {
-                let layout = Layout::of_shape(tensor.meta.shape(), dim);
-                Matrix { buffer: self.read(&into_contiguous(tensor)), layout }
-            }
+        let (tensor, layout) = laid_out(tensor, dim);
+        Matrix { buffer: self.read(&tensor), layout }
+    }
+
+    /// The same, for kernels that read the stored type or its halves, and so need no widening.
+    pub fn stored_rows(&self, tensor: CubeTensor, dim: usize) -> Matrix {
+        let (tensor, layout) = laid_out(tensor, dim);
+        Matrix { buffer: self.buffer(tensor.handle.clone(), tensor.dtype.size()), layout }
+    }
+}
+
+/// Only a view with three unrelated other dims is copied.
+fn laid_out(tensor: CubeTensor, dim: usize) -> (CubeTensor, Layout) {
+    match Layout::of(tensor.meta.shape(), tensor.meta.strides(), dim) {
+        Some(layout) => (tensor, layout),
+        None => {
+            let layout = Layout::of_shape(tensor.meta.shape(), dim);
+            (into_contiguous(tensor), layout)
         }
     }
 }

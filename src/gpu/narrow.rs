@@ -1,7 +1,7 @@
 //! Tensors as buffers of words, also where the device has no integer as narrow as their dtype.
 //!
 //! WGSL has f16 but cannot reach its bits, so there each half is widened to a word and packed
-//! again.
+//! again. Sort and top-k instead reach the [halves](super::primitives::elements) where they lie.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;

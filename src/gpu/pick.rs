@@ -20,11 +20,18 @@ pub(super) fn pick(
 ) -> Vec<CubeTensor> {
     let x = inputs.remove(0);
     let format = Format::of(x.dtype);
-    let input = gpu.rows(x, dim);
-    let buffers: Vec<_> = specs.iter().map(|spec| gpu.output(spec)).collect();
+    // Widened halves would take more scratch than sort and top-k may.
+    let in_place = matches!(rule, Rule::First { .. });
+    let rows = |x| if in_place { gpu.stored_rows(x, dim) } else { gpu.rows(x, dim) };
+    let buffer = |spec: &Spec| match in_place {
+        true => gpu.scratch(spec.shape.num_elements(), spec.dtype.size()),
+        false => gpu.output(spec),
+    };
+    let input = rows(x);
+    let buffers: Vec<_> = specs.iter().map(buffer).collect();
     let (values, indices) = keep.split(buffers.clone());
     let output = Output::new(gpu, values, indices, Layout::of_shape(&specs[0].shape, dim));
-    let payload = (keep == Keep::Payload).then(|| gpu.rows(inputs.remove(0), dim));
+    let payload = (keep == Keep::Payload).then(|| rows(inputs.remove(0)));
     let output = Output { payload, ..output };
     match rule {
         Rule::First { order, by_index, .. } => {

@@ -15,6 +15,11 @@ pub fn tests() -> Tests {
     tests.push(
         Test::new("many_chunks", |device| patterns(device, DType::F32, [19, 1000])).tuned(small),
     );
+    let shared = Tuning { weighing_units: 128, weighing_items: 8, weighing_parts: 3, ..small };
+    let parts = per_dtype("parts", &[DType::F32, DType::F64], |device, dtype| {
+        patterns(device, dtype, [2, 4500])
+    });
+    tests.extend(parts.into_iter().map(|test| test.tuned(shared)));
     tests
 }
 

@@ -2,6 +2,7 @@
 
 pub mod bits;
 pub mod chunk;
+pub mod elements;
 pub mod hash_table;
 pub mod key;
 pub mod output;

@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 
+use super::elements::{Elements, Target};
 use crate::gpu::context::{Buffer, Gpu};
 use crate::gpu::layout::{Layout, Matrix, Rows, RowsLaunch};
 
@@ -82,13 +83,12 @@ impl Output {
         let payload = self
             .payload
             .as_ref()
-            .map(|Matrix { buffer, layout }| PayloadLaunch::new(buffer.arg(), layout.arg()));
+            .map(|Matrix { buffer, layout }| PayloadLaunch::new(buffer.elements(), layout.arg()));
         SinkLaunch::new(
-            self.values.arg(),
-            self.indices.arg(),
+            self.values.target(self.has_values),
+            self.indices.target(self.has_indices),
             rows,
             payload.into(),
-            self.has_values,
             self.has_indices,
         )
     }
@@ -97,19 +97,17 @@ impl Output {
 /// An [`Output`] on the device.
 #[derive(CubeLaunch, CubeType)]
 pub(in crate::gpu) struct Sink<E: Int, I: Int> {
-    values: Box<[E]>,
-    indices: Box<[I]>,
+    values: Target<E>,
+    indices: Target<I>,
     pub rows: Rows,
     payload: ComptimeOption<Payload<I>>,
-    #[cube(comptime)]
-    has_values: bool,
     #[cube(comptime)]
     pub has_indices: bool,
 }
 
 #[derive(CubeLaunch, CubeType)]
 pub(in crate::gpu) struct Payload<I: Int> {
-    words: Box<[I]>,
+    words: Elements<I>,
     rows: Rows,
 }
 
@@ -125,7 +123,7 @@ impl<E: Int, I: Int> Sink<E, I> {
         #[comptime]
         match &self.payload {
             ComptimeOption::Some(payload) => {
-                payload.words[payload.rows.at(row, min(index, payload.rows.len - 1))]
+                payload.words.get(payload.rows.at(row, min(index, payload.rows.len - 1)))
             }
             ComptimeOption::None => I::cast_from(index),
         }
@@ -133,11 +131,7 @@ impl<E: Int, I: Int> Sink<E, I> {
 
     pub fn store<K: Int>(&mut self, row: usize, column: u32, bits: K, companion: I) {
         let at = self.rows.at(row, column);
-        if comptime!(self.has_values) {
-            self.values[at] = E::cast_from(bits);
-        }
-        if comptime!(self.has_indices) {
-            self.indices[at] = companion;
-        }
+        self.values.set(at, E::cast_from(bits));
+        self.indices.set(at, companion);
     }
 }

@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::bits::{anchor, sample_position};
+use super::elements::Elements;
 use super::output::{Output, Sink};
 use crate::gpu::context::{Buffer, seed};
 use crate::gpu::layout::{Matrix, Rows};
@@ -27,8 +28,8 @@ impl Source {
     pub fn reader<E: Int>(&self, sampled: bool) -> ReaderLaunch<E> {
         let Matrix { buffer, layout } = &self.matrix;
         ReaderLaunch::new(
-            buffer.arg(),
-            self.indices.as_ref().unwrap_or(buffer).arg(),
+            buffer.elements(),
+            self.indices.as_ref().unwrap_or(buffer).words_arg(),
             layout.arg(),
             seed(),
             self.indices.is_some(),
@@ -40,7 +41,7 @@ impl Source {
 /// A [`Source`] on the device.
 #[derive(CubeLaunch, CubeType)]
 pub(in crate::gpu) struct Reader<E: Int> {
-    values: Box<[E]>,
+    values: Elements<E>,
     indices: Box<[u32]>,
     pub rows: Rows,
     pub seed: u32,
@@ -76,7 +77,7 @@ impl<E: Int> Reader<E> {
     }
 
     pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
-        K::cast_from(self.values[span.base + self.rows.step(self.offset(span, position))])
+        K::cast_from(self.values.get(span.base + self.rows.step(self.offset(span, position))))
     }
 
     /// The bits at `position + distance`, addressed so that loads at several distances share a
@@ -85,10 +86,8 @@ impl<E: Int> Reader<E> {
         if comptime!(self.sampled) {
             self.bits::<K>(span, position + distance)
         } else {
-            K::cast_from(
-                self.values[anchor(span.base + self.rows.step(position))
-                    + self.rows.step(distance.runtime())],
-            )
+            let at = anchor(span.base + self.rows.step(position));
+            K::cast_from(self.values.get(at + self.rows.step(distance.runtime())))
         }
     }
 

@@ -35,9 +35,15 @@ impl Teams {
         (self.count * (len | 1)) as usize
     }
 
+    /// The entries that a team's sums take: each group's values, then the totals of the group, of
+    /// those before it, and of all.
+    pub fn sums(self) -> u32 {
+        self.size + 3 * (self.size / FAN)
+    }
+
     /// An upper bound on the shared memory of one collective call on values of `bytes` bytes.
     pub fn collective_bytes(self, bytes: usize) -> usize {
-        self.array(self.size + 3 * (self.size / FAN)) * bytes
+        self.array(self.sums()) * bytes
     }
 }
 
@@ -213,17 +219,25 @@ pub fn team_sums<T: Numeric, N: Size>(
     value: Vector<T, N>,
     #[comptime] teams: Teams,
 ) -> (Vector<T, N>, Vector<T, N>) {
+    let mut values = Shared::<[Vector<T, N>]>::new_slice(comptime!(teams.array(teams.sums())));
+    team_sums_in::<T, N>(&mut values, value, teams)
+}
+
+/// [`team_sums`], in shared memory that several calls take turns in.
+#[cube]
+pub fn team_sums_in<T: Numeric, N: Size>(
+    values: &mut Shared<[Vector<T, N>]>,
+    value: Vector<T, N>,
+    #[comptime] teams: Teams,
+) -> (Vector<T, N>, Vector<T, N>) {
     let (size, groups) = (comptime!(teams.size), comptime!(teams.size / FAN));
-    // Each group's values, then the totals of the group, of those before it, and of all.
     let pitch = comptime!(FAN + 3);
-    let len = comptime!(size.max(groups * pitch));
-    let mut values = Shared::<[Vector<T, N>]>::new_slice(comptime!(teams.array(len)));
-    let (first, member) = (region(teams, len), member(teams));
+    let (first, member) = (region(teams, comptime!(teams.sums())), member(teams));
     let group = first + (member / FAN * pitch) as usize;
     values[group + (member % FAN) as usize] = value;
     sync_cube();
     if comptime!(size <= FAN) {
-        sum_split::<T, N>(&values, first, member, 1u32, size)
+        sum_split::<T, N>(&*values, first, member, 1u32, size)
     } else {
         let own = first + (member * pitch) as usize;
         if member < groups {
@@ -239,7 +253,7 @@ pub fn team_sums<T: Numeric, N: Size>(
         sync_cube();
         if member < groups {
             let (before, total) =
-                sum_split::<T, N>(&values, first + FAN as usize, member, pitch, groups);
+                sum_split::<T, N>(&*values, first + FAN as usize, member, pitch, groups);
             values[own + FAN as usize + 1] = before;
             values[own + FAN as usize + 2] = total;
         }

@@ -44,11 +44,22 @@ impl Wide {
         upper.plus(Wide::of(u32::mul_hi(self.low, share)))
     }
 
-    /// Adds `amount` to the sum whose high word is at `at` and whose low word follows it.
-    pub fn accumulate(words: &Shared<[Atomic<u32>]>, at: usize, amount: u32) {
-        if words[at + 1].fetch_add(amount) > !amount {
-            words[at].fetch_add(1u32);
+    /// Adds this to the sum whose high word is at `at` and whose low word follows it.
+    pub fn add_to(&self, words: &Shared<[Atomic<u32>]>, at: usize) {
+        if self.high | self.low != 0 {
+            // Devices merge a plane's additions of a constant 1.
+            if words[at + 1].fetch_add(self.low) > !self.low {
+                words[at].fetch_add(1u32);
+            }
+            if self.high != 0 {
+                words[at].fetch_add(self.high);
+            }
         }
+    }
+
+    pub fn store(&self, words: &Shared<[Atomic<u32>]>, at: usize) {
+        words[at].store(self.high);
+        words[at + 1].store(self.low);
     }
 
     pub fn load(words: &Shared<[Atomic<u32>]>, at: usize) -> Wide {

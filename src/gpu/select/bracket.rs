@@ -153,6 +153,21 @@ impl<K: Int> Bracket<K> {
         let (least, greatest) = self.key_range::<E>(reader, keying, span, chunks);
         let (least, greatest) =
             (select(tight, least, self.low_key), select(tight, greatest, self.high_key));
+        self.divide_between(least, greatest, index_end, bins)
+    }
+
+    /// [`Self::divide`] without a look at the row.
+    pub fn division(&self, index_end: u32, #[comptime] bins: u32) -> Division<K> {
+        self.divide_between(self.low_key, self.high_key, index_end, bins)
+    }
+
+    fn divide_between(
+        &self,
+        least: K,
+        greatest: K,
+        index_end: u32,
+        #[comptime] bins: u32,
+    ) -> Division<K> {
         let by_index = least == greatest;
         // The end's index only binds pairs with the end's key.
         let indices =
@@ -182,7 +197,28 @@ impl<K: Int> Bracket<K> {
         }
     }
 
-    fn key_range<E: Int>(
+    /// Writes the ends of the range to four words from `at`, for a later launch.
+    pub fn save(&self, words: &mut [K], at: usize) {
+        words[at] = self.low_key;
+        words[at + 1] = self.high_key;
+        words[at + 2] = K::cast_from(self.low_index);
+        words[at + 3] = K::cast_from(self.high_index);
+    }
+
+    pub fn restore(&mut self, words: &[K], at: usize) {
+        self.enclose(words[at], words[at + 1]);
+        self.low_index = u32::cast_from(words[at + 2]);
+        self.high_index = u32::cast_from(words[at + 3]);
+    }
+
+    pub fn enclose(&mut self, least: K, greatest: K) {
+        self.stale = true;
+        self.low_key = least;
+        self.high_key = greatest;
+    }
+
+    /// The least and greatest key within the range, in the first `chunks` chunks.
+    pub(super) fn key_range<E: Int>(
         &mut self,
         reader: &Reader<E>,
         keying: &Keying,

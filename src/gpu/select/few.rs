@@ -10,6 +10,7 @@ use super::board::{Board, capacity};
 use super::plan;
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::primitives::bits::{all_ones, bit_length};
+use crate::gpu::primitives::elements::half_of;
 use crate::gpu::primitives::key::{Keying, Ordering, precedes};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source};
@@ -44,8 +45,8 @@ pub(super) fn first(
         (layout.count * parts).div_ceil(teams.count as usize),
         teams.units(),
         first_few(
-            piece,
-            values.arg(),
+            piece.div_ceil(1 + usize::from(values.halves)),
+            values.words_arg(),
             source.arg(),
             output.arg(),
             ordering.arg(),
@@ -54,6 +55,7 @@ pub(super) fn first(
             plan::groups(k) as u32,
             by_index.into(),
             if layout.len / parts > 4 * piece * teams.size as usize { 8 } else { 4 },
+            PieceShape { lanes: piece, halves: values.halves },
             teams,
             output.types(values),
         )
@@ -71,10 +73,11 @@ fn first_few<E: Int, K: Int, I: Int, N: Size>(
     groups: u32,
     by_index: u32,
     #[comptime] in_flight: u32,
+    #[comptime] piece_shape: PieceShape,
     #[comptime] teams: Teams,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
-    let lanes = N::value().comptime();
+    let lanes = comptime!(piece_shape.lanes);
     let (size, width) = (comptime!(teams.size), comptime!(lanes as u32));
     let (number, jobs) = (
         CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize,
@@ -93,8 +96,14 @@ fn first_few<E: Int, K: Int, I: Int, N: Size>(
         count = each + u32::cast_from(part < longer);
     }
     let span = reader.span(row, start * width, count * width);
-    let pieces =
-        Pieces::<E, N>::new(vectors, &keying, span.base / lanes, reader.rows.step(1u32), count);
+    let pieces = Pieces::<E, N>::new(
+        vectors,
+        &keying,
+        span.base / lanes,
+        reader.rows.step(1u32),
+        count,
+        piece_shape,
+    );
 
     let (best, position, second) = pieces.scan::<K>(member(teams), size, in_flight);
     let mut board = Board::<K>::new(teams, comptime!(board_len(teams)));
@@ -194,6 +203,14 @@ fn merge_groups<K: Int>(board: &mut Board<K>, groups: u32, #[comptime] teams: Te
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct PieceShape {
+    /// Elements in a piece.
+    lanes: usize,
+    /// Whether two of them share a word of the vector.
+    halves: bool,
+}
+
 /// A part of a row, as `count` vectors.
 #[derive(CubeType)]
 struct Pieces<'a, E: Int, N: Size> {
@@ -202,6 +219,8 @@ struct Pieces<'a, E: Int, N: Size> {
     first: usize,
     stride: usize,
     count: u32,
+    #[cube(comptime)]
+    shape: PieceShape,
 }
 
 #[cube]
@@ -212,17 +231,28 @@ impl<'a, E: Int, N: Size> Pieces<'a, E, N> {
         first: usize,
         stride: usize,
         count: u32,
+        #[comptime] shape: PieceShape,
     ) -> Pieces<'a, E, N> {
-        Pieces::<'a, E, N> { vectors, keying, first, stride, count }
+        Pieces::<'a, E, N> { vectors, keying, first, stride, count, shape }
     }
 
     /// Past the last piece, the last again.
     fn load(&self, piece: u32) -> Vector<E, N> {
-        self.vectors[self.first + min(piece, self.count - 1) as usize * self.stride]
+        let at = self.first + min(piece, self.count - 1) as usize * self.stride;
+        if comptime!(self.shape.halves && self.shape.lanes == 1) {
+            Vector::new(half_of::<E>(self.vectors[at / 2].extract(0usize), at))
+        } else {
+            self.vectors[at]
+        }
     }
 
     fn key<K: Int>(&self, vector: Vector<E, N>, #[comptime] lane: usize) -> K {
-        self.keying.key::<K>(K::cast_from(vector.extract(lane)))
+        let bits = if comptime!(self.shape.halves) {
+            half_of::<E>(vector.extract(comptime!(lane / 2)), lane.runtime())
+        } else {
+            vector.extract(lane)
+        };
+        self.keying.key::<K>(K::cast_from(bits))
     }
 
     /// The best key among the pieces of `member`, its first position, and the best key
@@ -233,7 +263,7 @@ impl<'a, E: Int, N: Size> Pieces<'a, E, N> {
         #[comptime] size: u32,
         #[comptime] in_flight: u32,
     ) -> (K, u32, K) {
-        let lanes = N::value().comptime();
+        let lanes = comptime!(self.shape.lanes);
         let mut best = all_ones::<K>();
         let mut second = all_ones::<K>();
         let mut best_piece = member;
@@ -294,7 +324,7 @@ impl<K: Int> Offer<K> {
         lens: &Shared<[Atomic<u32>]>,
         board: &mut Board<K>,
     ) {
-        let lanes = N::value().comptime();
+        let lanes = comptime!(pieces.shape.lanes);
         let vector = pieces.load(piece);
         #[unroll]
         for lane in 0..lanes {

@@ -7,6 +7,7 @@ use super::team::Selection;
 use crate::gpu::context::launch;
 use crate::gpu::primitives::bits::{NONE, excess, pop_lowest};
 use crate::gpu::primitives::chunk::Chunk;
+use crate::gpu::primitives::elements::Elements;
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source};
@@ -21,7 +22,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
         units,
         filter_rows(
             source.arg(),
-            bounds.values.arg(),
+            bounds.values.elements(),
             bounds.indices.arg(),
             selection.progress(),
             survivors.arg(),
@@ -38,7 +39,7 @@ pub(super) fn filter(selection: &Selection, source: &Source, bounds: &Output, su
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn filter_rows<E: Int, K: Int, I: Int>(
     reader: Reader<E>,
-    bound_values: &[E],
+    bound_values: Elements<E>,
     bound_indices: &[u32],
     progress: &mut Progress,
     sink: &mut Sink<E, I>,
@@ -66,9 +67,9 @@ fn filter_rows<E: Int, K: Int, I: Int>(
     }
     let (high, low) = (row * bounds, row * bounds + comptime!(bounds - 1));
     let (high_key, high_index) =
-        (keying.key::<K>(K::cast_from(bound_values[high])), bound_indices[high]);
+        (keying.key::<K>(K::cast_from(bound_values.get(high))), bound_indices[high]);
     let (low_key, low_index) =
-        (keying.key::<K>(K::cast_from(bound_values[low])), bound_indices[low]);
+        (keying.key::<K>(K::cast_from(bound_values.get(low))), bound_indices[low]);
     chunk.load::<E>(&reader, &keying, span, number, UNIT_POS_X);
     sync_cube();
 

@@ -16,7 +16,6 @@ mod tally;
 mod team;
 mod top_p;
 mod unit;
-mod weight;
 
 use super::context::Gpu;
 use super::layout::{Layout, Matrix};

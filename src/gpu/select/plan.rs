@@ -15,6 +15,8 @@ const FEWEST_ITEMS: usize = 8;
 const SMALLEST_CUBE: usize = 128;
 /// A part of a row has at least this many times k elements, which keeps its results small.
 const PART_SIZES: usize = 64;
+/// A team weighs a shorter row in less time than the launches take that share it out.
+const FEWEST_SHARED_CHUNKS: usize = 4;
 /// A sample takes at most one element in this many.
 const SAMPLE_SPACING: usize = 16;
 
@@ -56,6 +58,18 @@ pub(super) fn weighing_teams(tuning: &Tuning, rows: &Layout, key_width: usize) -
     let tuning =
         Tuning { team_units: tuning.weighing_units, team_items: tuning.weighing_items, ..*tuning };
     teams(&tuning, rows.count, rows.len, rows.is_interleaved(), key_width)
+}
+
+/// The elements of a row of top-p that one team takes.
+pub(super) fn weighing_part(tuning: &Tuning, rows: &Layout, shape: TeamShape) -> usize {
+    let TeamShape { teams, items } = shape;
+    let chunk = (teams.size * items) as usize;
+    let chunks = rows.len.div_ceil(chunk);
+    let parts = tuning.busy_cubes * SMALLEST_CUBE / teams.size as usize / rows.count;
+    match teams.count == 1 && chunks >= FEWEST_SHARED_CHUNKS {
+        true => chunks.div_ceil(parts.clamp(1, tuning.weighing_parts)) * chunk,
+        false => rows.len,
+    }
 }
 
 /// The elements that the largest team holds at once.

@@ -26,7 +26,6 @@ impl Slices {
         tuning: &Tuning,
         input: &Matrix,
         format: Format,
-
         output: &Output,
     ) -> Self {
         let (Layout { count, len, .. }, key_width) = (input.layout, input.buffer.key_width());

@@ -4,6 +4,7 @@
 
 use cubecl::prelude::*;
 
+use super::bins::Bins;
 use super::network::sort_words;
 use super::plan::DigitPlan;
 use super::shape::{Extent, TileShape, padded};
@@ -179,6 +180,7 @@ fn move_digits<E: Int, K: Int, I: Int>(
     let (span, own) = (pass.stretch::<E>(&reader), UNIT_POS_X as usize * share);
     let mut cursors = first_places(&pass, all_counts, share, units);
     let mut tile = Tile::<K>::new(shape);
+    let mut bins = Bins::new(patience.merge_rounds, shape);
     // A digit's count in the tile, and then its first slot above that.
     let runs = Shared::<[Atomic<u32>]>::new_slice(comptime!(DIGITS as usize + 1));
     let mut shifts = Shared::<[u32]>::new_slice(DIGITS as usize);
@@ -239,14 +241,9 @@ fn move_digits<E: Int, K: Int, I: Int>(
             words[item as usize] =
                 select(column < len, guess, column) * comptime!(shape.size) + column;
         }
-        sort_words(
-            &mut words,
-            &mut tile.order,
-            comptime!(shape.size * shape.size).runtime(),
-            extent,
-            patience.merge_rounds,
-            shape,
-        );
+        let ceiling = comptime!(shape.size * shape.size).runtime();
+        let rounds = bins.distribute(&mut words, &mut tile.order, ceiling, extent);
+        sort_words(&mut words, &mut tile.order, rounds, extent, shape);
 
         #[unroll]
         for item in 0..comptime!(shape.items) {

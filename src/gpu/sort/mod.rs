@@ -7,6 +7,7 @@
 mod bins;
 mod budget;
 mod digits;
+mod level;
 mod network;
 mod part_plan;
 mod partition;
@@ -31,7 +32,7 @@ use digits::Digit;
 pub(super) use part_plan::PartPlan;
 use partition::Classified;
 pub use plan::longest_tiled_row;
-use plan::{DigitPlan, Partitioned, RowPlan, Strategy};
+use plan::{DigitPlan, Partitioned, RowPlan, SegmentPlan, Strategy};
 use segments::Segments;
 
 /// Writes the start of each sorted row, as much as `output` has room for.
@@ -104,16 +105,12 @@ pub(super) fn sort_segments(
     output: &Output,
 ) {
     let Matrix { buffer, layout } = source.matrix.clone();
-    if let Some(plan) =
-        PartPlan::small(&gpu.tuning, &segments, output.layout.len, buffer.key_width())
-    {
-        return parts::sort(gpu, &source, &segments, ordering, plan, output);
-    }
-    let plan = Partitioned::new(&gpu.tuning, &segments, buffer.key_width());
-    output.through_adjacent(gpu, |output| {
-        let stages = relay(gpu, plan.levels, buffer.width, true, layout, Some(output));
-        sort_buckets(gpu, source, segments, ordering, &plan, &stages, output);
-    });
+    let plan = SegmentPlan::new(&gpu.tuning, &segments, output.layout.len, buffer.key_width());
+    let sort = |output: &Output| {
+        let stages = relay(gpu, plan.stages(), buffer.width, true, layout, Some(output));
+        sort_through(gpu, source, segments, ordering, plan, &stages, output);
+    };
+    if plan.stages() == 0 { sort(output) } else { output.through_adjacent(gpu, sort) }
 }
 
 /// The indices of each sorted segment of the first of two dense sets of `pairs`, in the same columns.
@@ -124,19 +121,30 @@ pub(super) fn argsort_segments(
     segments: Segments,
     ordering: Ordering,
 ) -> Buffer {
-    let (source, layout, key_width) =
-        (Source::of_pairs(&pairs[0]), pairs[0].layout, pairs[0].values.key_width());
-    let output = |set: usize| Output::new(gpu, None, Some(pairs[set % 2].indices.clone()), layout);
-    if let Some(plan) = PartPlan::small(&gpu.tuning, &segments, layout.len, key_width) {
-        let output = output(1);
-        parts::sort(gpu, &source, &segments, ordering, plan, &output);
-        return output.indices;
-    }
-    let plan = Partitioned::new(&gpu.tuning, &segments, key_width);
-    let stages: Vec<_> = pairs.iter().cycle().skip(1).take(plan.levels as usize).cloned().collect();
-    let output = output(stages.len() + 1);
-    sort_buckets(gpu, source, segments, ordering, &plan, &stages, &output);
+    let (source, layout) = (Source::of_pairs(&pairs[0]), pairs[0].layout);
+    let plan = SegmentPlan::new(&gpu.tuning, &segments, layout.len, pairs[0].values.key_width());
+    let mut stages: Vec<_> =
+        pairs.into_iter().cycle().skip(1).take(plan.stages() as usize + 1).collect();
+    let output = Output::new(gpu, None, stages.pop().map(|last| last.indices), layout);
+    sort_through(gpu, source, segments, ordering, plan, &stages, &output);
     output.indices
+}
+
+fn sort_through(
+    gpu: &Gpu,
+    source: Source,
+    segments: Segments,
+    ordering: Ordering,
+    plan: SegmentPlan,
+    stages: &[Output],
+    output: &Output,
+) {
+    match plan {
+        SegmentPlan::Parts(plan) => parts::sort(gpu, &source, &segments, ordering, plan, output),
+        SegmentPlan::Partitions(plan) => {
+            sort_buckets(gpu, source, segments, ordering, &plan, stages, output)
+        }
+    }
 }
 
 /// Partitions the segments into each of `stages` in turn, and sorts the last buckets.

@@ -9,28 +9,19 @@
 
 use cubecl::prelude::*;
 
-use super::bins::distribute;
 use super::shape::{BLOCK_UNITS, Extent, TileShape, padded};
 
-/// Up to this many merges, the bitonic network is as quick as binning.
-const UNBINNED_LEVELS: u32 = 8;
-
 /// Sorts each row. A unit passes the words of its consecutive slots, with padding all ones, and
-/// receives the sorted ones. They are also in `shared` afterwards, for every unit to read. No other
-/// word exceeds `ceiling`.
+/// receives the sorted ones. They are also in `shared` afterwards, for every unit to read. `rounds`
+/// is what binning has left to do, or 0 for words that are not binned.
 #[cube]
 pub fn sort_words(
     words: &mut Array<u32>,
     shared: &mut Shared<[u32]>,
-    ceiling: u32,
+    rounds: u32,
     extent: Extent,
-    most_rounds: u32,
     #[comptime] shape: TileShape,
 ) {
-    let mut rounds = 0u32;
-    if comptime!(!shape.staged) && most_rounds != 0 && extent.levels > UNBINNED_LEVELS {
-        rounds = distribute(words, shared, ceiling, extent, most_rounds, shape);
-    }
     let (bits, size_bits) = (comptime!(shape.item_bits()), comptime!(shape.size.ilog2()));
     let live = extent.is_live(shape);
     // A set bit `level` means that this unit's run of `2^level` slots descends. Neighbouring runs

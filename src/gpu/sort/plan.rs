@@ -19,6 +19,21 @@ const LEAST_OVERSAMPLING: usize = 16;
 /// From this many elements on, cubes twice the size pay, as each bucket then gets longer runs.
 const HUGE_SORT: usize = 1 << 25;
 
+/// Where shared memory is scarce, small tiles keep more cubes in flight.
+fn favours_small_tiles(tuning: &Tuning) -> bool {
+    tuning.shared_bytes <= 1 << 16
+}
+
+/// The slots of a staged tile. A larger one reads columns in longer runs.
+fn staged_tile(tuning: &Tuning, interleaved: bool) -> usize {
+    let wide = interleaved && !favours_small_tiles(tuning);
+    tuning.staged_tile.unwrap_or(if wide { 4 * SMALLEST_TILE } else { SMALLEST_TILE })
+}
+
+fn staged_items(tuning: &Tuning) -> usize {
+    tuning.staged_items.unwrap_or(if favours_small_tiles(tuning) { FEWEST_ITEMS } else { 32 })
+}
+
 /// Makes the tiles of a launch over `elements` elements.
 #[derive(Clone, Copy)]
 pub(super) struct Tiler<'a> {
@@ -37,7 +52,7 @@ impl Tiler<'_> {
     /// A tile for at least `wanted` elements, or the largest that the device has.
     pub fn tile(self, wanted: usize) -> TileShape {
         let Self { tuning, key_width, indexed, staged, .. } = self;
-        let usual = if staged { tuning.staged_items } else { tuning.tile_items };
+        let usual = if staged { staged_items(tuning) } else { tuning.tile_items };
         let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
         let shape = |size: usize| TileShape {
             size: size as u32,
@@ -85,14 +100,36 @@ impl Strategy {
             return Self::Rows(plan);
         }
         let passes = if format.class == Class::Bool { 1 } else { format.bits / 8 };
-        if let Some(plan) =
-            PartPlan::small(tuning, &Segments::whole_rows(rows), rows.len, key_width)
-        {
-            Self::Parts(plan)
-        } else if passes <= tuning.most_digits {
-            Self::Digits(DigitPlan::new(tuning, rows, key_width, passes))
-        } else {
-            Self::Partitions(Partitioned::new(tuning, &Segments::whole_rows(rows), key_width))
+        match SegmentPlan::new(tuning, &Segments::whole_rows(rows), rows.len, key_width) {
+            SegmentPlan::Parts(plan) => Self::Parts(plan),
+            _ if passes <= tuning.most_digits => {
+                Self::Digits(DigitPlan::new(tuning, rows, key_width, passes))
+            }
+            SegmentPlan::Partitions(plan) => Self::Partitions(plan),
+        }
+    }
+}
+
+/// How to sort segments by comparing their pairs.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum SegmentPlan {
+    Parts(PartPlan),
+    Partitions(Partitioned),
+}
+
+impl SegmentPlan {
+    pub fn new(tuning: &Tuning, segments: &Segments, kept: usize, key_width: usize) -> Self {
+        match PartPlan::small(tuning, segments, kept, key_width) {
+            Some(plan) => Self::Parts(plan),
+            None => Self::Partitions(Partitioned::new(tuning, segments, key_width)),
+        }
+    }
+
+    /// How often the pairs are written to scratch on their way.
+    pub fn stages(self) -> u32 {
+        match self {
+            Self::Parts(_) => 0,
+            Self::Partitions(plan) => plan.levels,
         }
     }
 }
@@ -172,7 +209,7 @@ impl RowPlan {
         let staged = interleaved || slots < SMALLEST_TILE;
         let tiler =
             Tiler { tuning, elements: input.count * slots, key_width, indexed: false, staged };
-        let least = if staged && !tiler.is_sparse() { tuning.staged_tile } else { 1 };
+        let least = if staged && !tiler.is_sparse() { staged_tile(tuning, interleaved) } else { 1 };
         let tile = tiler.tile((slots * together).max(least));
         let room = if interleaved { tile.size.min(LARGEST_INTERLEAVED_TILE) } else { tile.size };
         (slots * together <= room as usize).then_some(Self { tile, levels: slots.ilog2() })
@@ -249,8 +286,10 @@ impl Partitioned {
             }
         };
         // A larger tile is slower for each element, but much less so than another level.
+        let smallest = if favours_small_tiles(tuning) { SMALLEST_TILE } else { smallest };
         let sizes = std::iter::successors(Some(smallest), |size| Some(2 * size));
-        let shapes = sizes.take_while(|&size| size <= 2 * tuning.bucket_tile).map(shape);
+        let shapes =
+            sizes.take_while(|&size| size <= smallest.max(2 * tuning.bucket_tile)).map(shape);
         shapes.min_by_key(|shape| shape.levels).expect("the usual size is among them")
     }
 }

@@ -1,7 +1,7 @@
 //! Orders the runs of a tile whose elements agree in all the bits that the network has seen.
 //!
 //! Usual runs are short or hold equal keys, and a few swaps settle them. The rest go through the
-//! network again with their next bits, so no data takes more than two passes for 32-bit keys.
+//! network again with their next bits, of which each pass settles at least 16.
 
 use cubecl::prelude::*;
 
@@ -175,8 +175,7 @@ impl Runs {
             let (start, offset_bits) = self.around(item);
             let word = tile.order[self.place(item)];
             let (bits, index) = tile.element(self.slot(item), word, extent);
-            let code = squeeze.key_part(&window, keying.key::<K>(bits))
-                | squeeze.index_part(&window, index);
+            let code = squeeze.part(&window, keying.key::<K>(bits), index);
             self.columns[item as usize] = word & extent.mask();
             let digit = code >> (extent.levels + 1);
             tile.order[self.place(item)] = (start << (32 - extent.levels))

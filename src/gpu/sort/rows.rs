@@ -8,6 +8,7 @@ use super::tile::{Items, Patience, STORES, Tile, patience};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::{Matrix, Rows};
 use crate::gpu::primitives::bits::bit_length;
+use crate::gpu::primitives::elements::Elements;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 
@@ -18,7 +19,7 @@ pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, plan: RowPlan,
         input.layout.count.div_ceil(together),
         plan.tile.units(),
         sort_rows(
-            input.buffer.arg(),
+            input.buffer.elements(),
             input.layout.arg(),
             output.arg(),
             ordering.arg(),
@@ -32,7 +33,7 @@ pub(super) fn sort(gpu: &Gpu, input: &Matrix, ordering: Ordering, plan: RowPlan,
 
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn sort_rows<E: Int, K: Int, I: Int>(
-    input: &[E],
+    input: Elements<E>,
     rows: Rows,
     sink: &mut Sink<E, I>,
     keying: Keying,
@@ -56,7 +57,7 @@ fn sort_rows<E: Int, K: Int, I: Int>(
         let last_row = min(rows.count - first_row, comptime!(shape.size as usize)) as u32 - 1;
         let block = Block { first_row, last_row, row_bits, levels };
         let extent = Extent { len: rows.len, levels, loaders: comptime!(shape.units()).runtime() };
-        block.stage::<E, K>(input, &rows, &mut tile, &mut items);
+        block.stage::<E, K>(&input, &rows, &mut tile, &mut items);
         tile.sort(&items, &keying, extent, &patience);
         block.write::<E, K, I>(&tile, extent, sink);
     } else {
@@ -65,7 +66,7 @@ fn sort_rows<E: Int, K: Int, I: Int>(
             #[unroll]
             for item in 0..comptime!(shape.items) {
                 let column = min(extent.column(item, shape), rows.len - 1);
-                items.bits[item as usize] = K::cast_from(input[rows.at(first_row, column)]);
+                items.bits[item as usize] = K::cast_from(input.get(rows.at(first_row, column)));
             }
         }
         tile.sort(&items, &keying, extent, &patience);
@@ -91,7 +92,7 @@ impl Block {
     /// slots.
     fn stage<E: Int, K: Int>(
         &self,
-        input: &[E],
+        input: &Elements<E>,
         rows: &Rows,
         tile: &mut Tile<K>,
         items: &mut Items<K>,
@@ -104,7 +105,7 @@ impl Block {
                 rows.walk(comptime!(item * units).runtime(), self.row_bits, self.levels);
             let row = self.first_row + min(own_row + row, self.last_row) as usize;
             items.bits[item as usize] =
-                K::cast_from(input[rows.at(row, min(own_column + column, rows.len - 1))]);
+                K::cast_from(input.get(rows.at(row, min(own_column + column, rows.len - 1))));
         }
         #[unroll]
         for item in 0..comptime!(shape.items) {

@@ -38,12 +38,15 @@ pub(super) fn choose(
     let (values, buckets) = (&source.matrix.buffer, segments.count * plan.fan_out);
     let (keys, table) =
         (gpu.scratch(buckets, values.key_width()), gpu.scratch(PLANES * buckets, 4));
+    // A tile takes long to compile, so sources with and without indices share this kernel.
+    let indices = source.indices.clone().unwrap_or_else(|| gpu.unused());
     launch!(
         gpu,
         segments.count,
         plan.sample_tile.units(),
         choose_splitters(
-            source.arg(),
+            Source { indices: Some(indices), ..source.clone() }.arg(),
+            source.indices.is_some().into(),
             segments.arg(gpu),
             keys.arg(),
             table.arg(),
@@ -61,6 +64,7 @@ pub(super) fn choose(
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn choose_splitters<E: Int, K: Int>(
     reader: Reader<E>,
+    indexed: u32,
     segments: SegmentList,
     keys: &mut [K],
     table: &mut [u32],
@@ -94,7 +98,10 @@ fn choose_splitters<E: Int, K: Int>(
     for item in 0..comptime!(shape.items) {
         let position = sample_position(extent.column(item, shape), samples, span.len, reader.seed);
         items.bits[item as usize] = reader.bits::<K>(span, position);
-        items.indices[item as usize] = reader.index(span, position);
+        items.indices[item as usize] = span.start + position;
+        if indexed != 0 {
+            items.indices[item as usize] = reader.index(span, position);
+        }
     }
     tile.sort(&items, &keying, extent, &patience);
 

@@ -177,11 +177,20 @@ impl<K: Int> Squeeze<K> {
         }
     }
 
+    /// The window that starts at the index.
+    pub fn index_window(&self) -> Window<K> {
+        self.window(self.key_bits)
+    }
+
     pub fn key_part(&self, window: &Window<K>, key: K) -> u32 {
         let width = K::size_bits().comptime();
         u32::cast_from(
             (self.key(key) * window.key_factor) >> constant::<K>(comptime!(width as u64 - 32)),
         )
+    }
+
+    pub fn part(&self, window: &Window<K>, key: K, index: u32) -> u32 {
+        self.key_part(window, key) | self.index_part(window, index)
     }
 
     /// No pair's first window exceeds this.

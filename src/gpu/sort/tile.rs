@@ -2,10 +2,13 @@
 //!
 //! The network sorts 32-bit words: the leading bits of an element's squeezed pair above its column.
 //! That is exact for narrow keys. Otherwise neighbours with equal leading bits form runs that may
-//! be out of order, which are [repaired](super::repair).
+//! be out of order, which are [repaired](super::repair). Ties and clusters would make those runs
+//! long, so their words are [levelled](super::level) first.
 
 use cubecl::prelude::*;
 
+use super::bins::Bins;
+use super::level::{level, zone_bits};
 use super::network::{load, sort_words};
 use super::repair::{Runs, swap_neighbours};
 use super::shape::{Extent, TileShape, padded};
@@ -169,13 +172,31 @@ impl<K: Int> Tile<K> {
             words[item as usize] = select(column < len, (code & !mask) | column, NONE);
         }
 
-        let mut runs = Runs::new(shape);
-        let mut sorted_bits = 0u32;
+        let mut bins = Bins::new(patience.merge_rounds, shape);
+        // The leading bits that words with equal codes will share.
+        let mut sorted_bits = 32 - extent.levels;
+        let mut may_level = bins.suit(extent) && sorted_bits < squeeze.bits();
+        let mut rounds = 0u32;
+        // Within the loop below, this would take registers from the network.
         loop {
-            sort_words(&mut words, &mut self.order, ceiling, extent, patience.merge_rounds, shape);
+            rounds = bins.distribute(&mut words, &mut self.order, ceiling, extent);
+            if comptime!(!shape.staged) && may_level && rounds == 0 {
+                level::<K>(self, &mut bins, keying, extent, &squeeze);
+                sorted_bits = comptime!(zone_bits(shape)).runtime();
+                load(&mut words, &self.order, 0u32, shape);
+                ceiling = (extent.len << (32 - extent.levels)) - 1;
+                may_level = false;
+            } else {
+                break;
+            }
+        }
+
+        let mut runs = Runs::new(shape);
+        let mut is_first = true.runtime();
+        loop {
+            sort_words(&mut words, &mut self.order, rounds, extent, shape);
             let mut in_order = 0u32;
-            if sorted_bits == 0 {
-                sorted_bits = 32 - extent.levels;
+            if is_first {
                 if sorted_bits < squeeze.bits() {
                     runs.joined = self.equal_codes(&words, extent);
                 }
@@ -204,7 +225,8 @@ impl<K: Int> Tile<K> {
             }
             runs.encode::<K>(self, keying, extent, &squeeze, sorted_bits);
             load(&mut words, &self.order, 0u32, shape);
-            ceiling = (extent.len << (32 - extent.levels)) - 1;
+            is_first = false;
+            rounds = 0;
         }
     }
 

@@ -32,10 +32,11 @@ pub struct Tuning {
     pub repair_rounds: u32,
     /// The largest tile that sorts whole rows.
     pub row_tile: usize,
-    /// The tile that takes several short rows.
-    pub staged_tile: usize,
-    /// Slots that a unit holds on a busy device, in a tile of several rows and in any other.
-    pub staged_items: usize,
+    /// The tile that takes several short rows, and the slots that each of its units holds on a busy
+    /// device. `None` leaves them to the plan.
+    pub staged_tile: Option<usize>,
+    pub staged_items: Option<usize>,
+    /// The slots of a unit in any other tile.
     pub tile_items: usize,
     /// The tile that sorts a part of a row.
     pub part_tile: usize,
@@ -73,6 +74,8 @@ pub struct Tuning {
     /// The same two for top-p.
     pub weighing_units: usize,
     pub weighing_items: usize,
+    /// The most cubes that share a row of top-p.
+    pub weighing_parts: usize,
     /// The longest of many rows that one team takes even if it must read it again, from the cache.
     pub reread_row: usize,
     /// The largest k that a team puts in order by counting, and how many steps of that it affords for
@@ -110,7 +113,6 @@ impl Default for Tuning {
             merge_rounds: 12,
             repair_rounds: 8,
             part_tile: 8192,
-
             reread_elements: 1 << 24,
             parted_row: 1 << 18,
             most_digits: 2,
@@ -119,8 +121,8 @@ impl Default for Tuning {
             strided_elements: 1 << 19,
             window_margin: 7.0,
             row_tile: 16384,
-            staged_tile: 4096,
-            staged_items: 32,
+            staged_tile: None,
+            staged_items: None,
             tile_items: 16,
             bucket_tile: 4096,
             bucket_fill: 70,
@@ -130,15 +132,14 @@ impl Default for Tuning {
             partition_cubes: 8192,
             unit_row: 32,
             team_units: 512,
-
             team_items: 32,
             weighing_units: 1024,
             weighing_items: 16,
+            weighing_parts: 16,
             reread_row: 32768,
             few_k: 128,
             counting_steps: 8,
             few_items: 64,
-
             few_columns: 16,
             leading_row: 8192,
             filter_items: 16,
@@ -162,11 +163,6 @@ impl Tuning {
         let tuning = Self::default();
         let hardware = &client.properties().hardware;
         let units = hardware.max_units_per_cube.min(hardware.max_cube_dim.0);
-        // Where shared memory is scarce, small tiles keep more cubes in flight.
-        let tuning = match hardware.max_shared_memory_size <= 1 << 16 {
-            true => Self { staged_tile: 1024, staged_items: 8, ..tuning },
-            false => tuning,
-        };
         Self {
             shared_bytes: tuning.shared_bytes.min(hardware.max_shared_memory_size),
             units: tuning.units.min(1 << units.ilog2()),

@@ -1,6 +1,7 @@
 //! Every GPU strategy and fallback, forced at small sizes and run on every pattern.
 
 mod huge;
+mod scratch;
 mod single_outputs;
 
 use burn::prelude::*;
@@ -92,6 +93,7 @@ pub fn tests() -> Tests {
     );
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
     tests.extend(single_outputs::tests());
+    tests.extend(scratch::tests());
     tests.push(huge::test());
     tests.extend([
         Test::new("long_rows_bool", |device| long_rows(device, bool_dtype(device))).tuned(long),

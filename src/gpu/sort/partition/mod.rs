@@ -85,11 +85,10 @@ impl<'a> Classified<'a> {
                 work,
                 table.arg(),
                 self.labels.arg(),
-                target.values.arg(),
-                target.indices.arg(),
+                target.values.target(true),
+                target.indices.target(target.has_indices),
                 wanted.map_or(u32::MAX, |output| output.layout.len as u32),
                 wanted.and_then(|output| output.columns.as_ref()).map(Buffer::arg).into(),
-                target.has_indices,
                 [values.word(), values.key()],
             )
         );

@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::{ITEMS, Labels, Work};
+use crate::gpu::primitives::elements::Target;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 use crate::gpu::sort::splitters::{CURSOR_PLANE, LEN_PLANE, START_PLANE};
@@ -46,11 +47,10 @@ pub(super) fn move_elements<E: Int, K: Int>(
     work: Work,
     table: &mut [Atomic<u32>],
     all_labels: &[Labels],
-    target_values: &mut [E],
-    target_indices: &mut [u32],
+    target_values: &mut Target<E>,
+    target_indices: &mut Target<u32>,
     kept: u32,
     columns: ComptimeOption<Box<[u32]>>,
-    #[comptime] numbers: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
@@ -154,10 +154,8 @@ pub(super) fn move_elements<E: Int, K: Int>(
                     segment.start + batch * batch_len + (origin & 0xffff)
                 };
                 if slot < staged_len {
-                    target_values[at] = E::cast_from(bits);
-                    if numbers {
-                        target_indices[at] = index;
-                    }
+                    target_values.set(at, E::cast_from(bits));
+                    target_indices.set(at, index);
                 }
             }
         }
