@@ -51,6 +51,10 @@ impl<K: Key> Ranker<K> {
     fn sort_buckets<W: Word<Key = K>>(&mut self, keying: Keying<K>, buckets: &mut [Bucket<W>]) {
         let (mut row, mut origins) = Default::default();
         for (values, indices) in buckets {
+            // A mask or a frequent value fills a bucket that is sorted already.
+            if values.len() > tile::LONGEST && self.squeeze(keying, values).largest == 0 {
+                continue;
+            }
             let (row, origins) = (room(&mut row, values.len()), room(&mut origins, values.len()));
             self.fill_parts(row, MIN_TASK, |first, part| copy_from(part, &values[first..]));
             self.fill_parts(origins, MIN_TASK, |first, part| copy_from(part, &indices[first..]));
