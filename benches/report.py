@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrites the tables of docs/benchmarks.md and its chart from the files in benches/results/."""
+"""Rewrites the tables and charts in docs/ from the files in benches/results/."""
 
 import csv
 import re
@@ -24,7 +24,7 @@ def timings(name):
     rows = {}
     for line in read(HERE / "results" / f"{name}.csv"):
         variant = line["device"] if line["variant"] == "ours" else line["variant"]
-        if line["device"] == "cuda" or line["variant"] == "ours":
+        if line["device"] != "wgpu" or line["variant"] == "ours":
             rows.setdefault(tuple(line[column] for column in KEY), {}).setdefault(variant, line)
     return rows
 
@@ -103,15 +103,66 @@ def variants():
     return table(["Workload", "Form", "As above, µs", "This form, µs"], rows)
 
 
-def patterns():
+def pattern_table(name, device):
     shapes = {}
-    for key, lines in timings("h100-patterns").items():
-        shapes.setdefault(label(key, with_data=False), {})[key[-1]] = f'{number(us(lines, "cuda"))} / {number(us(lines, "torch"))}'
+    for key, lines in timings(name).items():
+        cell = " / ".join(number(us(lines, variant)) for variant in (device, "torch") if variant in lines)
+        shapes.setdefault(label(key, with_data=False), {})[key[-1]] = cell
     names = sorted(shapes)
-    return table(["Data", *names], [[data, *(shapes[name][data] for name in names)] for data in shapes[names[0]]])
+    return table(["Data", *names], [[data, *(shapes[name].get(data, "") for name in names)] for data in shapes[names[0]]])
 
 
-def chart():
+def patterns():
+    return pattern_table("h100-patterns", "cuda")
+
+
+def cpu_patterns():
+    return pattern_table("cpu-patterns", "flex")
+
+
+def cpu_table():
+    measured, alone, rows = timings("cpu"), timings("cpu-one-thread"), []
+    for key, lines in measured.items():
+        ours = us(lines, "flex")
+        peers = [ratio(us(lines, peer), ours) for peer in ("torch", "numpy", "stock")]
+        scaling = ratio(us(alone.get(key, {}), "flex"), ours)
+        rows.append([label(key), number(ours), number(us(lines, "torch")), *peers, ratio(ours, us(lines, "copy")), scaling])
+    mean = statistics.geometric_mean(us(lines, "torch") / us(lines, "flex") for lines in measured.values())
+    rows.append([f"**Geometric mean of {len(rows)}**", "", "", number(mean, "x"), *[""] * 4])
+    header = ["Workload", "Flex µs", "PyTorch µs", "vs PyTorch", "vs NumPy", "vs stock Burn"]
+    return table([*header, "Time over a copy", "vs one thread"], rows)
+
+
+def cpu_compaction():
+    peers = ("flex", "torch", "dgl")
+    rows = [[label(key), *(number(us(lines, peer)) for peer in peers)] for key, lines in timings("cpu-dgl").items()]
+    return table(["Workload", "Flex µs", "PyTorch µs", "DGL µs"], rows)
+
+
+def cpu_tiny():
+    return table(["Workload", "Flex µs"], [[label(key), number(us(lines, "flex"))] for key, lines in timings("cpu-tiny").items()])
+
+
+def speed_chart():
+    """The rows that stock Burn was timed on, on both devices."""
+    gpu, cpu = timings("h100"), timings("cpu")
+    keys = [key for key, lines in gpu.items() if "stock" in lines and key[0] in ("sort", "topk", "median")]
+    figure, panels = plt.subplots(1, 2, figsize=(11, 0.62 * len(keys) + 1.3), sharey=True, layout="constrained")
+    for axes, rows, device, title in zip(panels, (gpu, cpu), ("cuda", "flex"), ("H100, through CUDA", "16 Xeon cores, on Flex")):
+        bars = {device: ("burn-extra-ops", "#d9480f"), "torch": ("PyTorch", "#4c6ef5"), "stock": ("stock Burn", "#adb5bd")}
+        for place, (variant, (name, colour)) in enumerate(bars.items()):
+            times = [us(rows[key], variant) for key in keys]
+            drawn = axes.barh([row + 0.27 * (place - 1) for row in range(len(keys))], times, 0.26, color=colour, label=name, log=True)
+            axes.bar_label(drawn, map(number, times), padding=2, fontsize=8)
+        axes.set(title=title, xlabel="µs a call (log scale, shorter is better)", xmargin=0.16)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_yticks(range(len(keys)), map(label, keys))
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(DOCS / "speed.png", dpi=90)
+
+
+def sweeps_chart():
     points = [(op, *map(int, shape.split("x")), int(k or 0), lines) for (op, shape, _, k, *_), lines in timings("h100-sweeps").items()]
 
     def plot(axes, series, variant, name, style="o-"):
@@ -140,9 +191,15 @@ def chart():
     figure.savefig(DOCS / "sweeps.png", dpi=80)
 
 
-page = (DOCS / "benchmarks.md").read_text()
-for make in (summary, gpu_table, variants, patterns):
-    page, count = re.subn(rf"(<!-- {make.__name__} -->\n).*?(<!-- end -->)", rf"\1{make()}\n\2", page, flags=re.S)
-    assert count == 1, make.__name__
-(DOCS / "benchmarks.md").write_text(page)
-chart()
+PAGES = {
+    "benchmarks.md": (summary, gpu_table, variants, patterns),
+    "benchmarks-cpu.md": (cpu_table, cpu_compaction, cpu_patterns, cpu_tiny),
+}
+for name, makers in PAGES.items():
+    page = (DOCS / name).read_text(encoding="utf-8")
+    for make in makers:
+        page, count = re.subn(rf"(<!-- {make.__name__} -->\n).*?(<!-- end -->)", rf"\1{make()}\n\2", page, flags=re.S)
+        assert count == 1, make.__name__
+    (DOCS / name).write_text(page, encoding="utf-8")
+sweeps_chart()
+speed_chart()

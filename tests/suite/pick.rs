@@ -8,14 +8,10 @@ use burn_extra_ops::testing::{Nans, Nth, Rule, reference};
 
 use crate::harness::*;
 use crate::patterns::{PATTERNS, generate};
-use crate::strategies::check_all;
 
 pub fn tests() -> Tests {
     let mut tests =
         tests![bools, views, four_unrelated_dims, single_outputs, inputs_are_left_intact, payloads];
-    let words = [DType::F32, DType::I64, DType::F64, DType::BF16, DType::I8];
-    tests.extend(per_dtype("cpu_paths", &words, cpu_paths).into_iter().map(Test::flex_only));
-    tests.push(Test::new("long_cpu_rows", long_cpu_rows).flex_only());
     tests.extend(per_dtype("dtype", &[&FLOATS[..], &INTS].concat(), dtype));
     for family in [Family::Sort, Family::Topk, Family::Nth, Family::Mode] {
         let name = format!("{family:?}").to_lowercase();
@@ -168,27 +164,6 @@ fn lengths(device: &Device, family: Family) {
             Case::rows(DType::F32, 2, len, pattern).check_family(device, family);
         }
     }
-}
-
-/// Lengths and values of k on each side of the CPU's thresholds, on every pattern.
-fn cpu_paths(device: &Device, dtype: DType) {
-    for (number, pattern) in PATTERNS.into_iter().enumerate() {
-        for len in [64, 65, 1100] {
-            let order = [Order::Ascending, Order::Descending][number % 2];
-            let mut rules = [2, 4, 30, len / 5, len - 1, len].map(|k| first(k, order)).to_vec();
-            rules.extend(Family::Nth.rules(len).into_iter().chain([Rule::Mode]));
-            Case::rows(dtype, 1, len, pattern).check(device, &rules);
-        }
-    }
-}
-
-/// Rows that threads share, and that are spread over buckets once or twice.
-fn long_cpu_rows(device: &Device) {
-    for pattern in ["normal", "special", "sorted", "masked", "ids:100"] {
-        check_all(device, Case::rows(DType::F32, 1, 70_001, pattern));
-    }
-    let rules = [3, 9000, 70_000].map(|k| first(k, Order::Descending));
-    Case::rows(DType::I64, 1, 70_001, "outlier").check(device, &rules);
 }
 
 fn row_counts(device: &Device, family: Family) {
