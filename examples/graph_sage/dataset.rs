@@ -31,8 +31,10 @@ impl Dataset {
 
     pub fn parse(content: &str, cites: &str) -> Result<Self> {
         let (mut data, mut numbers) = (Self::default(), HashMap::new());
-        for_each_line("cora.content", content, |fields| {
+        for_each_line("cora.content", content, |line, fields| {
             let [id, features @ .., class] = fields else { bail!("expected an id and a class") };
+            // Or the last feature would pass for the class.
+            ensure!(!line.ends_with('\t') || class.parse::<f32>().is_err(), "the class is empty");
             ensure!(!features.is_empty(), "expected features between the id and the class");
             let (found, width) = (features.len(), data.width().unwrap_or(features.len()));
             ensure!(found == width, "it has {found} features, and the first paper has {width}");
@@ -49,7 +51,7 @@ impl Dataset {
             data.labels.push(label as i32);
             Ok(())
         })?;
-        for_each_line("cora.cites", cites, |fields| {
+        for_each_line("cora.cites", cites, |_, fields| {
             let [a, b] = fields else { bail!("expected two paper ids") };
             let number = |id| {
                 numbers.get(id).with_context(|| format!("paper {id:?} is not in cora.content"))
@@ -84,16 +86,16 @@ impl Dataset {
     }
 }
 
-/// Calls `parse` on the fields of each line that is not blank. There must be one.
+/// Calls `parse` on each line that is not blank, and its fields. There must be one.
 fn for_each_line<'a>(
     name: &str,
     text: &'a str,
-    mut parse: impl FnMut(&[&'a str]) -> Result<()>,
+    mut parse: impl FnMut(&str, &[&'a str]) -> Result<()>,
 ) -> Result<()> {
     ensure!(!text.trim().is_empty(), "{name} is empty");
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
         let fields: Vec<_> = line.split_whitespace().collect();
-        parse(&fields).with_context(|| format!("cannot read line {number} of {name}"))?;
+        parse(line, &fields).with_context(|| format!("cannot read line {number} of {name}"))?;
     }
     Ok(())
 }

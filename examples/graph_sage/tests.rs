@@ -64,6 +64,7 @@ fn a_fault_names_its_line() {
         ("1 0 a", "1 1\n1 5", "line 2 of cora.cites: paper \"5\" is not in cora.content"),
         ("1 0 a", "1 1 1", "line 1 of cora.cites: expected two paper ids"),
         ("1 0 a", "\n", "cora.cites is empty"),
+        ("1\t0\t1\t\r\n", "1 1", "line 1 of cora.content: the class is empty"),
     ] {
         let error = format!("{:#}", Dataset::parse(content, cites).unwrap_err());
         assert!(error.contains(message), "{error}");
