@@ -98,11 +98,15 @@ const LONG_SECONDS: f64 = 0.2;
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let turns = Turns::join()?;
     let (backend, mut device) = devices::choose(arguments.device.as_deref())?;
     if arguments.i64 {
         device.configure(IntDType::I64)?;
     }
+    if arguments.once {
+        let call = |workload| prepare(&arguments, &workload, &device).map(drop);
+        return workloads(&arguments)?.into_iter().try_for_each(call);
+    }
+    let turns = Turns::join()?;
     let mut output = csv::Writer::from_writer(std::io::stdout());
     let mut workloads = workloads(&arguments)?.into_iter().peekable();
     while workloads.peek().is_some() {

@@ -81,7 +81,7 @@ impl Element {
     pub fn compare(self, other: Self) -> Ordering {
         match (self.number, other.number) {
             (Number::Float(a), Number::Float(b)) => {
-                a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
+                a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
             }
             _ => self.as_integer().cmp(&other.as_integer()),
         }

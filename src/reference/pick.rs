@@ -69,6 +69,8 @@ fn choose(row: ArrayView1<Element>, rule: Rule, ranks: &Array) -> Vec<usize> {
 }
 
 pub(super) fn argsort(row: ArrayView1<Element>, order: Order) -> Vec<usize> {
+    // Indexing a view is slow in a debug build.
+    let row = &row.to_vec()[..];
     let mut indices: Vec<usize> = (0..row.len()).collect();
     indices.sort_by(|&a, &b| match order {
         Order::Ascending => row[a].compare(row[b]),

@@ -140,7 +140,7 @@ pub fn on_every_pattern(strategies: &[(&str, Family, usize, usize, Tuning)]) -> 
     tests
 }
 
-pub fn check_all(device: &Device, case: Case) {
+fn check_all(device: &Device, case: Case) {
     for family in FAMILIES {
         case.check(device, &family.rules(case.shape[case.dim])[..1]);
     }
