@@ -8,6 +8,7 @@ use bytemuck::Zeroable;
 use super::parallel::{fill_blocks, fill_rows};
 
 pub(super) const LINE_BYTES: usize = 64;
+pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// From this size on, allocators map new pages, which are zero without being written.
 const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
@@ -104,10 +105,9 @@ fn hint<const NEAR: bool>(_: *const i8) {}
 /// The first write to each small page is a fault, and those can cost more than the op itself.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(buffer: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
     let start = buffer.as_mut_ptr().cast::<u8>();
-    let skipped = start.align_offset(HUGE_PAGE);
-    let len = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    let skipped = start.align_offset(HUGE_PAGE_BYTES);
+    let len = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     if len > 0 {
         // SAFETY: The range lies within `buffer`, and this advice changes none of its contents.
         unsafe { libc::madvise(start.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };

@@ -7,10 +7,10 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use super::Input;
 use super::buffer::{RUN_AHEAD, filled, prefetch, prefetch_run, zeroed};
 use super::parallel::{fill_rows, pieces, threads_for};
-use super::simd::{level, vectorised};
+use super::simd::level;
 use super::strided::part;
 use super::view::Rows;
-use super::word::{Word, for_class, index_bytes, key};
+use super::word::{Word, for_class, index_bytes, key, vectorised_for_class};
 use crate::op::{Side, Spec};
 use crate::order::Format;
 
@@ -158,18 +158,13 @@ impl Key for i64 {
 }
 
 fn load<W: Word, K: Key>(elements: &[W], keys: &mut [K], format: Format) {
-    vectorised(
+    vectorised_for_class::<W>(
+        format,
         #[inline(always)]
-        || {
-            for_class::<W>(
-                format,
-                #[inline(always)]
-                |format| {
-                    for (output, &element) in keys.iter_mut().zip(elements) {
-                        *output = K::of(key(element, format));
-                    }
-                },
-            );
+        |format| {
+            for (output, &element) in keys.iter_mut().zip(elements) {
+                *output = K::of(key(element, format));
+            }
         },
     );
 }

@@ -5,6 +5,7 @@ use burn::tensor::{Bytes, DType};
 
 use super::buffer::filled;
 use super::keys::{Key, Keying};
+use super::simd::vectorised;
 use crate::order::{Class, Format, Order};
 
 pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
@@ -65,6 +66,15 @@ pub(super) fn for_class<W: Word>(format: Format, mut body: impl FnMut(Format)) {
         Class::Unsigned => body(of(Class::Unsigned)),
         Class::Bool => body(of(Class::Bool)),
     }
+}
+
+/// [`for_class`] with the widest vectors.
+#[inline(always)]
+pub(super) fn vectorised_for_class<W: Word>(format: Format, body: impl FnMut(Format)) {
+    vectorised(
+        #[inline(always)]
+        move || for_class::<W>(format, body),
+    );
 }
 
 /// An integer element's value, or `None` when it is negative.

@@ -1,8 +1,7 @@
 //! Small numbers that order elements whose keys lie close together.
 
 use crate::cpu::parallel::{share, task_len};
-use crate::cpu::simd::vectorised;
-use crate::cpu::word::{Word, for_class, key};
+use crate::cpu::word::{Word, key, vectorised_for_class};
 use crate::order::Format;
 
 /// A code is a key's distance from the least one, without the low bits that all keys share.
@@ -20,20 +19,15 @@ impl Codes {
         let any = key(*lists.iter().find_map(|list| list.first())?, format);
         let survey = |part: &[W]| {
             let (mut least, mut greatest, mut varying) = (W::wrap(any), W::wrap(any), W::zeroed());
-            vectorised(
+            vectorised_for_class::<W>(
+                format,
                 #[inline(always)]
-                || {
-                    for_class::<W>(
-                        format,
-                        #[inline(always)]
-                        |format| {
-                            for &element in part {
-                                let key = W::wrap(key(element, format));
-                                (least, greatest) = (least.min(key), greatest.max(key));
-                                varying = W::wrap(varying.widen() | (key.widen() ^ any));
-                            }
-                        },
-                    );
+                |format| {
+                    for &element in part {
+                        let key = W::wrap(key(element, format));
+                        (least, greatest) = (least.min(key), greatest.max(key));
+                        varying = W::wrap(varying.widen() | (key.widen() ^ any));
+                    }
                 },
             );
             [least, greatest, varying].map(W::widen)
@@ -61,20 +55,15 @@ impl Codes {
     /// Writes the code of each of `elements`. One that is not among those surveyed may have none,
     /// and then gets `outside`, the number of codes.
     pub fn load<W: Word>(self, elements: &[W], codes: &mut [u32], outside: u32) {
-        vectorised(
+        vectorised_for_class::<W>(
+            self.format,
             #[inline(always)]
-            move || {
-                for_class::<W>(
-                    self.format,
-                    #[inline(always)]
-                    |format| {
-                        for (code, &element) in codes.iter_mut().zip(elements) {
-                            let distance = key(element, format).wrapping_sub(self.least);
-                            // Stray low bits come out on top.
-                            *code = distance.rotate_right(self.shift).min(outside.into()) as u32;
-                        }
-                    },
-                );
+            move |format| {
+                for (code, &element) in codes.iter_mut().zip(elements) {
+                    let distance = key(element, format).wrapping_sub(self.least);
+                    // Stray low bits come out on top.
+                    *code = distance.rotate_right(self.shift).min(outside.into()) as u32;
+                }
             },
         );
     }

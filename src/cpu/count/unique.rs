@@ -13,7 +13,7 @@ use crate::cpu::parallel::{fill_rows, ranges, share, task_len};
 use crate::cpu::rank::sorted;
 use crate::cpu::simd::vectorised;
 use crate::cpu::view::Rows;
-use crate::cpu::word::{Word, for_class, index_bytes, key};
+use crate::cpu::word::{Word, index_bytes, key, vectorised_for_class};
 use crate::cpu::{Input, status};
 use crate::op::Spec;
 use crate::order::{Class, Format};
@@ -137,27 +137,21 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
 
 /// Marks the elements from `first` on that differ from the one before.
 fn mark_heads<W: Word>(x: &[W], first: usize, words: &mut [[u64; 2]], format: Format) {
-    vectorised(
+    vectorised_for_class::<W>(
+        format,
         #[inline(always)]
-        || {
-            for_class::<W>(
-                format,
-                #[inline(always)]
-                |format| {
-                    let nan = format.nan_key().map(W::wrap);
-                    let differ = |(&a, &b): (&W, &W)| {
-                        let (a, b) = (W::wrap(key(a, format)), W::wrap(key(b, format)));
-                        (a != b) | (Some(a) == nan)
-                    };
-                    for (first, [word, _]) in (first..).step_by(WORD).zip(&mut *words) {
-                        prefetch_run(x, first + RUN_AHEAD, WORD);
-                        // The very first element has none before it.
-                        let (start, own) = (first.max(1), u64::from(first == 0));
-                        *word =
-                            pack(x[start - 1..].iter().zip(&x[start..]).map(differ)) << own | own;
-                    }
-                },
-            );
+        |format| {
+            let nan = format.nan_key().map(W::wrap);
+            let differ = |(&a, &b): (&W, &W)| {
+                let (a, b) = (W::wrap(key(a, format)), W::wrap(key(b, format)));
+                (a != b) | (Some(a) == nan)
+            };
+            for (first, [word, _]) in (first..).step_by(WORD).zip(&mut *words) {
+                prefetch_run(x, first + RUN_AHEAD, WORD);
+                // The very first element has none before it.
+                let (start, own) = (first.max(1), u64::from(first == 0));
+                *word = pack(x[start - 1..].iter().zip(&x[start..]).map(differ)) << own | own;
+            }
         },
     );
 }

@@ -6,7 +6,7 @@ use std::slice::IterMut;
 use super::bins::Binning;
 use super::squeeze::{Extremes, Squeeze};
 use super::{Ranker, SHORTEST_READ, gather};
-use crate::cpu::buffer::{LINE_BYTES, prefetch, zeroed_here};
+use crate::cpu::buffer::{HUGE_PAGE_BYTES, LINE_BYTES, prefetch, zeroed_here};
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::word::Word;
@@ -79,17 +79,7 @@ impl<K: Key> Ranker<K> {
 
         let buckets = plans.iter().map(|plan| (split_off(&mut outputs, plan.len), plan.is_mixed));
         if !moves_values {
-            let pieces = buckets.flat_map(|((values, indices), _)| {
-                values.chunks_mut(MIN_TASK).zip(indices.chunks(MIN_TASK))
-            });
-            let mut pieces = Vec::from_iter(pieces);
-            let together =
-                pieces.len().div_ceil(row.len().div_ceil(self.part_len(row.len(), SHORTEST_READ)));
-            share(pieces.chunks_mut(together), |pieces| {
-                pieces
-                    .iter_mut()
-                    .for_each(|(values, indices)| fill_ties(keying, row, values, indices))
-            });
+            self.fill_ties(keying, row, buckets.map(|(bucket, _)| bucket));
             return Vec::new();
         }
         buckets.filter_map(|(bucket, is_mixed)| is_mixed.then_some(bucket)).collect()
@@ -112,18 +102,31 @@ impl<K: Key> Ranker<K> {
     /// In a scatter every thread would be the first to write to every new page, and clear it.
     fn touch_pages<T: Word>(&self, output: &mut [T]) {
         const PAGE_BYTES: usize = 4096;
-        const HUGE_PAGE_BYTES: usize = 2 << 20;
         self.fill_parts(output, HUGE_PAGE_BYTES / size_of::<T>(), |_, part| {
             part.iter_mut().step_by(PAGE_BYTES / size_of::<T>()).for_each(|x| *x = T::wrap(1));
         });
     }
-}
 
-/// The values at `indices`, which have one key.
-fn fill_ties<W: Word>(keying: Keying<W::Key>, row: &[W], values: &mut [W], indices: &[u32]) {
-    match row[indices[0] as usize] {
-        element if keying.shares_key(element) => gather(values, row, indices),
-        element => values.fill(element),
+    /// Fills in the values of buckets that have one key each, from their indices.
+    fn fill_ties<'a, W: Word<Key = K>>(
+        &self,
+        keying: Keying<K>,
+        row: &[W],
+        buckets: impl Iterator<Item = Bucket<'a, W>>,
+    ) {
+        let mut pieces = Vec::from_iter(buckets.flat_map(|(values, indices)| {
+            values.chunks_mut(MIN_TASK).zip(indices.chunks(MIN_TASK))
+        }));
+        let tasks = row.len().div_ceil(self.part_len(row.len(), SHORTEST_READ));
+        let together = pieces.len().div_ceil(tasks);
+        share(pieces.chunks_mut(together), |pieces| {
+            for (values, indices) in pieces {
+                match row[indices[0] as usize] {
+                    element if keying.shares_key(element) => gather(values, row, indices),
+                    element => values.fill(element),
+                }
+            }
+        });
     }
 }
 
