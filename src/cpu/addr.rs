@@ -49,7 +49,7 @@ fn update<T: Number>(
     store: impl Fn(T::Wide) -> T + Sync,
 ) -> Bytes {
     let (beta, alpha) = (beta.map(T::factor), T::factor(alpha));
-    let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).get(0));
+    let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).dense());
     let fill = |source: Option<&(Rows<T>, Runs)>, first: usize, block: &mut [T]| {
         let rows = first / v.len()..u.len();
         let mut source = source.map(|(m, runs)| (m, runs.starts(m, rows), Vec::new()));

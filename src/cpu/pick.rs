@@ -32,7 +32,7 @@ pub(super) fn pick<W: Word>(
     if rows.count * k > 0 {
         let order = if let Rule::First { order, .. } = rule { order } else { Order::Ascending };
         let ranks =
-            matches!(rule, Rule::Ranks { .. }).then(|| Rows::<u32>::innermost(inputs[1]).get(0));
+            matches!(rule, Rule::Ranks { .. }).then(|| Rows::<u32>::innermost(inputs[1]).dense());
         let job = Job {
             keying: Keying::new(Format::of(inputs[0].dtype), order),
             rule: (rule, ranks.as_deref().unwrap_or_default()),

@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use super::Input;
 use super::buffer::zeroed;
 use super::keys::Keying;
+use super::number::Number;
 use super::parallel::{MIN_TASK, fill_rows, splits_rows};
 use super::rank::Ranker;
 use super::simd::vectorised;
@@ -33,10 +34,10 @@ pub(super) fn top_p_mask(logits: Input, dim: usize, spare_share: u32, spec: &Spe
             (f64::from_bits(top) - f64::from_bits(x)) as f32
         }),
         DType::F16 => masks(logits, dim, spare_share, |top, x| {
-            f16::from_bits(top).to_f32() - f16::from_bits(x).to_f32()
+            f16::from_bits(top).wide() - f16::from_bits(x).wide()
         }),
         DType::BF16 => masks(logits, dim, spare_share, |top, x| {
-            bf16::from_bits(top).to_f32() - bf16::from_bits(x).to_f32()
+            bf16::from_bits(top).wide() - bf16::from_bits(x).wide()
         }),
         _ => masks(logits, dim, spare_share, |top, x| f32::from_bits(top) - f32::from_bits(x)),
     };

@@ -8,7 +8,7 @@ use burn::tensor::DType;
 use super::Input;
 use super::buffer::filled;
 use super::keys::room;
-use super::parallel::{build_rows, fill_rows, pieces, splits_rows};
+use super::parallel::{fill_rows, pieces, splits_rows};
 use super::strided::Runs;
 use super::word::{Word, natural, with_word};
 use crate::order::Format;
@@ -45,16 +45,6 @@ impl<'a, T: bytemuck::Pod + Send + Sync> Rows<'a, T> {
     /// The rows along the last dim.
     pub fn innermost(input: Input<'a>) -> Self {
         Self::new(input, input.shape.len() - 1)
-    }
-
-    /// The row where it lies, or a copy when its elements are not adjacent.
-    pub fn get(&self, row: usize) -> Cow<'a, [T]> {
-        let (start, stride) = (self.start(row), self.input.strides[self.dim]);
-        match (self.len, stride) {
-            (0, _) => Cow::Borrowed(&[]),
-            (_, 1) => Cow::Borrowed(&self.data[start as usize..][..self.len]),
-            _ => (0..self.len as isize).map(|i| self.data[(start + i * stride) as usize]).collect(),
-        }
     }
 
     /// The distance between a row's elements.
@@ -208,15 +198,11 @@ pub(super) fn restore_dim<T: bytemuck::Pod + Send + Sync>(
     Rows::innermost(transposed).to_vec()
 }
 
-/// All elements of an int tensor in rows along `dim`, with `u64::MAX` for a negative one.
-pub(super) fn naturals(input: Input, dim: usize) -> Vec<u64> {
-    fn widen<W: Word>(input: Input, dim: usize) -> Vec<u64> {
-        let (rows, format) = (Rows::<W>::new(input, dim), Format::of(input.dtype));
-        build_rows(rows.count, rows.len, |row, output| {
-            for (output, &element) in output.iter_mut().zip(&*rows.get(row)) {
-                *output = natural(element, format).unwrap_or(u64::MAX);
-            }
-        })
+/// All elements of an int tensor, with `u64::MAX` for a negative one.
+pub(super) fn naturals(input: Input) -> Vec<u64> {
+    fn widen<W: Word>(input: Input) -> Vec<u64> {
+        let (elements, format) = (Rows::<W>::innermost(input).dense(), Format::of(input.dtype));
+        elements.iter().map(|&element| natural(element, format).unwrap_or(u64::MAX)).collect()
     }
-    with_word!(input.dtype, widen(input, dim))
+    with_word!(input.dtype, widen(input))
 }

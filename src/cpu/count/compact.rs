@@ -62,7 +62,7 @@ pub(super) fn compact<W: Word>(inputs: &[Input], op: &Compaction) -> Vec<Bytes> 
         before += size;
     }
     for (&indptr, &edges) in indptrs.iter().zip(edges) {
-        fault = fault.or_else(|| Some(before + bad_offset(&naturals(indptr, 0), edges as u64)?));
+        fault = fault.or_else(|| Some(before + bad_offset(&naturals(indptr), edges as u64)?));
         before += indptr.shape[0];
     }
     let status = status(entries.iter().map(|(_, entry)| entry.len), fault);

@@ -14,6 +14,7 @@ use super::buffer::{filled, zeroed};
 use super::lu::Swaps;
 use super::parallel::{share, task_len};
 use super::simd::vectorised;
+use super::strided::part;
 use super::view::Rows;
 use super::word::index_bytes;
 use super::{Input, status};
@@ -72,11 +73,13 @@ fn run_as<F: Real>(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Linalg::Product => {
             let b = b.dense();
             let product = filled(a.count * r, r, n * r.div_ceil(CHEAP), |first, rows: &mut [F]| {
+                let mut copy = Vec::new();
                 for (row, output) in (first..).zip(rows.chunks_exact_mut(r)) {
-                    let (weights, b) = (a.get(row), &b[row / m * n * r..]);
+                    let weights = part(&a, a.start(row), 0..a.len, &mut copy);
+                    let b = &b[row / m * n * r..];
                     vectorised(
                         #[inline(always)]
-                        || subtract_rows(output, &weights, b, r),
+                        || subtract_rows(output, weights, b, r),
                     );
                     output.iter_mut().for_each(|x| *x = -*x);
                 }
