@@ -22,7 +22,7 @@ KEY = ("op", "shape", "dim", "k", "dtype", "data")
 PEERS = {"cub": ("cub", "cuda"), "jax": ("xla", "cuda"), "numpy": ("sorts", "cpu"), "dgl": ("graphbolt", "cpu")}
 
 
-def microseconds(device, rotation, call, sync):
+def microseconds(device, batch_seconds, rotation, call, sync):
     """The median time of `call`, with the constants of benches/workloads/timing.rs."""
 
     def batch(calls):
@@ -40,7 +40,7 @@ def microseconds(device, rotation, call, sync):
         once = min(once, batch(1))
     if once > 0.02:
         return once * 1e6
-    calls = min(max(int(0.02 / batch(3)), min(len(rotation), 4)), 400)
+    calls = min(max(int(batch_seconds / batch(3)), min(len(rotation), 4)), 400)
     return statistics.median(batch(calls) for _ in range(5)) * 1e6
 
 
@@ -49,7 +49,7 @@ def rotate(inputs):
     return [[tensor.clone() for tensor in inputs] for _ in range(min(math.ceil((150 << 20) / size), 8))]
 
 
-def time_peers(row, device, peers):
+def time_peers(row, device, peers, batch_seconds):
     workload = torch_ops.Workload(row, device)
     inputs, call = torch_ops.bench(workload)
     rotation = rotate(inputs)
@@ -58,7 +58,7 @@ def time_peers(row, device, peers):
         module, runs_on = PEERS[peer]
         if runs_on == device:
             benches[peer] = importlib.import_module(f"peers.{module}").bench(workload, rotation)
-    return {peer: microseconds(device, *bench) for peer, bench in benches.items() if bench}
+    return {peer: microseconds(device, batch_seconds, *bench) for peer, bench in benches.items() if bench}
 
 
 def main():
@@ -66,6 +66,7 @@ def main():
     parser.add_argument("results", nargs="+", help="CSV output of `cargo bench`")
     parser.add_argument("--save", help="write all timings, PyTorch's included, to this CSV file")
     parser.add_argument("--peer", action="append", default=[], choices=PEERS, help="also time this peer")
+    parser.add_argument("--quick", action="store_true", help="time batches a quarter as long")
     arguments = parser.parse_args()
 
     lines = []
@@ -83,7 +84,11 @@ def main():
 
     ratios = {}
     for (device, *key), ours in rows.items():
-        times = time_peers(ours[0], device, arguments.peer)
+        try:
+            times = time_peers(ours[0], device, arguments.peer, 0.005 if arguments.quick else 0.02)
+        except RuntimeError as error:
+            print(*filter(None, key), "fails in a peer:", str(error).splitlines()[0])
+            continue
         for peer, us in times.items():
             lines.append({**dict(zip(KEY, key)), "device": device, "variant": peer, "us": f"{us:.2f}"})
         theirs = times.pop("torch")

@@ -28,6 +28,8 @@ def bench(w):
     if w.op in ("unique", "unique_consecutive"):
         op = getattr(torch, w.op)
         return [ids(w, w.shape[-1])], lambda x: op(x, return_inverse=True, return_counts=True)
+    if w.op == "unique_values":
+        return [ids(w, w.shape[-1])], torch.unique
     if w.op == "bincount":
         return [ids(w, w.shape[-1])], lambda x: torch.bincount(x, minlength=w.k)
     if w.op in ("unique_compact", "unique_compact_joined"):

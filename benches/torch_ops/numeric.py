@@ -21,6 +21,8 @@ def bench(w):
         "max_with_index": lambda x: torch.max(x, dim),
         "var_mean": lambda x: torch.var_mean(x, dim),
         "aminmax": lambda x: torch.aminmax(x, dim=dim),
+        "aminmax_indices": lambda x: (torch.min(x, dim), torch.max(x, dim)),
+        "exclusive_prefix_sum": lambda x: torch.cumsum(x, dim, dtype=x.dtype) - x,
         "nansum": lambda x: torch.nansum(x, dim),
         "nanmean": lambda x: torch.nanmean(x, dim),
         "prefix_sum": lambda x: torch.cumsum(x, dim, dtype=x.dtype),
@@ -31,9 +33,9 @@ def bench(w):
         inputs = [w.data().sort().values, w.data([*shape[:-1], w.k])]
         return inputs, lambda edges, values: torch.searchsorted(edges, values, out_int32=True)
     if w.op in ("addr", "addr_beta0"):
-        beta = 0.9 if w.op == "addr" else 0.0
+        beta, alpha = (0.9 if w.op == "addr" else 0.0, 0.1) if w.dtype.is_floating_point else (3, 2)
         inputs = [w.data(), w.data(shape[:1]), w.data(shape[1:])]
-        return inputs, lambda m, u, v: torch.addr(m, u, v, beta=beta, alpha=0.1)
+        return inputs, lambda m, u, v: torch.addr(m, u, v, beta=beta, alpha=alpha)
     if w.op == "lu_unpack":
         return [w.data(), pivots(w, shape[0], min(shape[1:]), shape[1])], torch.lu_unpack
     if w.op == "pivots":

@@ -10,12 +10,6 @@ def top_p_mask(logits, p, dim):
     return kept.scatter(dim, order, kept)
 
 
-def backward(x, op):
-    x = x.detach().requires_grad_()
-    values = op(x).values
-    return torch.autograd.grad(values, x, torch.ones_like(values))
-
-
 def sort_by_key(keys, payload, dim):
     keys, indices = torch.sort(keys, dim=dim, stable=True)
     return keys, payload.gather(dim, indices)
@@ -25,7 +19,7 @@ def bench(w):
     dim, k = w.dim, w.k
     if w.op == "sort_by_key":
         return [w.data(), torch.randn(w.shape, device=w.device)], lambda *inputs: sort_by_key(*inputs, dim)
-    quartiles = torch.tensor([0.25, 0.75], device=w.device)
+    quartiles = torch.tensor([0.25, 0.75], dtype=w.dtype if w.op == "quantile" else None, device=w.device)
     call = {
         "sort": lambda x: torch.sort(x, dim=dim, stable=True),
         "sort_values": lambda x: torch.sort(x, dim=dim, stable=True),
@@ -33,8 +27,8 @@ def bench(w):
         "topk": lambda x: torch.topk(x, k, dim),
         "top_p": lambda x: top_p_mask(x, 0.9, dim),
         "quantile": lambda x: torch.quantile(x, quartiles, dim),
-        "sort_backward": lambda x: backward(x, lambda x: torch.sort(x, dim=dim, stable=True)),
-        "topk_backward": lambda x: backward(x, lambda x: torch.topk(x, k, dim)),
+        "topk_unsorted": lambda x: torch.topk(x, k, dim, sorted=False),
+        "nanmedian": lambda x: torch.nanmedian(x, dim),
         "median": lambda x: torch.median(x, dim),
         "kthvalue": lambda x: torch.kthvalue(x, k, dim),
     }.get(w.op)

@@ -22,7 +22,7 @@ use serde::Serialize;
 
 use ops::{Any, Bench, Check, Variant};
 use table::Workload;
-use timing::Turns;
+use timing::{Pace, Turns};
 
 #[derive(Parser)]
 struct Arguments {
@@ -50,6 +50,9 @@ struct Arguments {
     /// Check no result, which spares Flex the slow reference
     #[arg(long)]
     unchecked: bool,
+    /// Time batches a quarter as long, for tables of many rows
+    #[arg(long)]
+    quick: bool,
     /// Use 64-bit indices, as PyTorch does
     #[arg(long)]
     i64: bool,
@@ -106,7 +109,7 @@ fn main() -> Result<()> {
         let call = |workload| prepare(&arguments, &workload, &device).map(drop);
         return workloads(&arguments)?.into_iter().try_for_each(call);
     }
-    let turns = Turns::join()?;
+    let (turns, pace) = (Turns::join()?, Pace::new(backend, arguments.quick));
     let mut output = csv::Writer::from_writer(std::io::stdout());
     let mut workloads = workloads(&arguments)?.into_iter().peekable();
     while workloads.peek().is_some() {
@@ -120,10 +123,10 @@ fn main() -> Result<()> {
         }
         turns.alone(|| {
             for run in runs {
-                let each = run.seconds(&device, backend)?;
+                let each = run.seconds(&device, pace)?;
                 output.serialize(run.line(backend, each))?;
                 if arguments.copy && run.variant.name == "ours" {
-                    let line = run.line(backend, run.copy_seconds(&device)?);
+                    let line = run.line(backend, run.copy_seconds(&device, pace)?);
                     output.serialize(Line { variant: "copy", ..line })?;
                 }
                 output.flush()?;
@@ -165,24 +168,24 @@ struct Run {
 impl Run {
     fn call(&self) -> Result<impl Fn(&[Any]) -> Vec<Any>> {
         force_tuning(self.tuning.as_deref().map(serde_json::from_str).transpose()?);
-        Ok(|inputs: &[Any]| (self.variant.call)(&self.workload, inputs))
+        Ok(|inputs: &[Any]| self.variant.run(&self.workload, inputs))
     }
 
-    fn seconds(&self, device: &Device, backend: &str) -> Result<f64> {
-        if self.variant.name == "stock" && backend == "flex" {
+    fn seconds(&self, device: &Device, pace: Pace) -> Result<f64> {
+        if self.variant.name == "stock" && *device == Device::flex() {
             let once = timing::batch(device, &self.rotation, &self.call()?, 1)?.0;
             if once > LONG_SECONDS {
                 return Ok(once);
             }
         }
-        timing::median(device, backend == "wgpu", &self.rotation, &self.call()?)
+        timing::median(device, pace, &self.rotation, &self.call()?)
     }
 
-    fn copy_seconds(&self, device: &Device) -> Result<f64> {
+    fn copy_seconds(&self, device: &Device, pace: Pace) -> Result<f64> {
         // With beta zero, the input matrix is not read.
         let read = if self.workload.op == "addr_beta0" { 0 } else { self.read / 4 };
         let (inputs, turn) = (vec![vec![1; read]; self.rotation.len()], Cell::new(0));
-        timing::median(device, false, &self.rotation, &|_| {
+        timing::median(device, pace, &self.rotation, &|_| {
             let input = &inputs[turn.replace(turn.get() + 1) % inputs.len()];
             std::hint::black_box(stream(input, self.written / 4));
             Vec::new()
@@ -277,9 +280,12 @@ fn agrees(got: &TensorData, want: &TensorData, check: Check) -> bool {
             false => got.as_bytes() == want.clone().convert_dtype(got.dtype()).as_bytes(),
         };
     };
-    let largest = want.iter::<f64>().map(f64::abs).fold(0.0, f64::max);
+    let largest = want.iter::<f64>().map(f64::abs).filter(|x| x.is_finite()).fold(0.0, f64::max);
     let mut pairs = got.iter::<f64>().zip(want.iter::<f64>());
-    got.shape() == want.shape() && pairs.all(|(got, want)| (got - want).abs() <= share * largest)
+    let is_close = |(got, want): (f64, f64)| {
+        (got - want).abs() <= share * largest || got == want || (got.is_nan() && want.is_nan())
+    };
+    got.shape() == want.shape() && pairs.all(is_close)
 }
 
 /// The result on Flex, or for Flex itself that of the reference, which has no bf16.
@@ -300,5 +306,5 @@ fn expected(
         Any::upload(data.clone().convert_dtype(dtype), &oracle)
     };
     let inputs: Vec<_> = inputs.iter().map(upload).collect();
-    (variant.call)(workload, &inputs).iter().map(Any::data).collect()
+    variant.run(workload, &inputs).iter().map(Any::data).collect()
 }

@@ -17,8 +17,25 @@ const WARM_UP_SECONDS: f64 = 0.01;
 /// Under Vulkan, the driver slows an idle GPU's clock and takes a while to raise it again.
 const VULKAN_WARM_UP_SECONDS: f64 = 0.1;
 const BATCHES: usize = 5;
+const MOST_CALLS: usize = 400;
 /// Calls this slow are not batched.
 const SLOW_SECONDS: f64 = 0.02;
+
+/// The seconds of the warm-up and of each batch.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    warm_up: f64,
+    batch: f64,
+}
+
+impl Pace {
+    pub fn new(backend: &str, quick: bool) -> Self {
+        let share = if quick { 0.25 } else { 1.0 };
+        let warm_up =
+            if backend == "wgpu" { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS * share };
+        Self { warm_up, batch: BATCH_SECONDS * share }
+    }
+}
 
 pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
@@ -89,16 +106,20 @@ pub fn batch(
 }
 
 /// The median seconds of a warm call.
-pub fn median(device: &Device, vulkan: bool, rotation: &[Vec<Any>], call: &Call) -> Result<f64> {
+pub fn median(device: &Device, pace: Pace, rotation: &[Vec<Any>], call: &Call) -> Result<f64> {
     let batch = |calls| Ok(batch(device, rotation, call, calls)?.0);
     // One slow call may only have waited for memory.
     let once = f64::min(batch(1)?, batch(1)?);
     if once > SLOW_SECONDS {
         return Ok(once);
     }
-    let warm_up = if vulkan { VULKAN_WARM_UP_SECONDS } else { WARM_UP_SECONDS };
-    let each = batch(((warm_up / batch(3)?) as usize).max(1))?;
-    let calls = ((BATCH_SECONDS / each) as usize).clamp(rotation.len().min(4), 400);
+    // Doubling, as a first batch that waits for memory says little about the next.
+    let (start, mut calls, mut each) = (Instant::now(), 2, once);
+    while start.elapsed().as_secs_f64() < pace.warm_up || (calls < 8 && each < pace.batch / 4.0) {
+        each = each.min(batch(calls)?);
+        calls = (2 * calls).min(MOST_CALLS);
+    }
+    let calls = ((pace.batch / each) as usize).clamp(rotation.len().min(4), MOST_CALLS);
     let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
     Ok(times[BATCHES / 2])

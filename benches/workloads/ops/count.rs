@@ -18,6 +18,7 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
             on_data(workload, dtype, vec![ours(along!(|w, x, dim| pair(x.mode_with_indices(dim))))])
         }
         "unique" => on_ids(vec![ours(along!(|w, x, _dim| groups(x.unique_all())))]),
+        "unique_values" => on_ids(vec![ours(along!(|w, x, _dim| vec![any(x.unique())]))]),
         "unique_consecutive" => {
             on_ids(vec![ours(along!(|w, x, _dim| groups(x.unique_consecutive())))])
         }

@@ -66,6 +66,19 @@ fn pair<K: Basic>((values, indices): (Tensor<3, K>, Tensor<3, Int>)) -> Vec<Any>
 
 /// What to time for a workload, or `None` for an op that the crate lacks.
 pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
+    if let Some(op) = workload.op.strip_suffix("_backward") {
+        let Bench { inputs, variants } =
+            bench(&Workload { op: op.into(), ..workload.clone() }, dtype)?;
+        // These gradients are sums.
+        let check =
+            if ["addr", "quantile"].contains(&op) { close(dtype) } else { variants[0].check };
+        // P is a constant.
+        let backward_from = Some(if op == "lu_unpack" { 2 } else { 0 });
+        return Some(Bench {
+            inputs,
+            variants: vec![Variant { check, backward_from, ..variants[0] }],
+        });
+    }
     [pick::bench, count::bench, numeric::bench].iter().find_map(|bench| bench(workload, dtype))
 }
 
@@ -79,8 +92,26 @@ type Call = fn(&Workload, &[Any]) -> Vec<Any>;
 #[derive(Clone, Copy)]
 pub struct Variant {
     pub name: &'static str,
-    pub call: Call,
+    call: Call,
     pub check: Check,
+    /// The output that a backward pass starts from, with a gradient of ones.
+    backward_from: Option<usize>,
+}
+
+impl Variant {
+    /// The op's outputs, or after a backward pass the gradients of its float inputs.
+    pub fn run(&self, workload: &Workload, inputs: &[Any]) -> Vec<Any> {
+        let Some(root) = self.backward_from else { return (self.call)(workload, inputs) };
+        let is_float = |x: &&Any| x.0.dtype().is_float();
+        let track = |x: &Any| match is_float(&x) {
+            true => any(Tensor::<1>::from_inner(x.get()).require_grad()),
+            false => any(Tensor::<1, Int>::from_inner(x.get())),
+        };
+        let inputs: Vec<_> = inputs.iter().map(track).collect();
+        let gradients = (self.call)(workload, &inputs)[root].get::<1, Float>().backward();
+        let gradient = |x: &Any| any(x.get::<1, Float>().grad(&gradients).expect("a gradient"));
+        inputs.iter().filter(is_float).map(gradient).collect()
+    }
 }
 
 /// How a result must agree with another backend's.
@@ -93,8 +124,13 @@ pub enum Check {
     Unchecked,
 }
 
+/// For sums that round differently on each backend.
+fn close(dtype: DType) -> Check {
+    Check::Close(if dtype.size() < 4 { 1e-2 } else { 1e-4 })
+}
+
 fn variant(name: &'static str, call: Call) -> Variant {
-    Variant { name, call, check: Check::Exact }
+    Variant { name, call, check: Check::Exact, backward_from: None }
 }
 
 fn ours(call: Call) -> Variant {
@@ -102,7 +138,7 @@ fn ours(call: Call) -> Variant {
 }
 
 fn stock(call: Call) -> Variant {
-    Variant { name: "stock", call, check: Check::Unchecked }
+    Variant { check: Check::Unchecked, ..variant("stock", call) }
 }
 
 /// The variants of an op whose one input is the workload's data.
@@ -126,9 +162,3 @@ macro_rules! along {
     };
 }
 use along;
-
-/// The forward and the backward pass, from a gradient of ones.
-fn backward(inputs: &[Any], op: impl Fn(Tensor<3>) -> Tensor<3>) -> Vec<Any> {
-    let x = Tensor::<3>::from_inner(inputs[0].get()).require_grad();
-    vec![any(x.grad(&op(x.clone()).backward()).expect("a gradient"))]
-}

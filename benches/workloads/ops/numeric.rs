@@ -13,7 +13,7 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
         inputs: vec![data(&[rows, columns], 1, 0), data(&[rows], 0, 1), data(&[columns], 0, 2)],
         variants,
     };
-    let close = |call| close_to(call, dtype);
+    let close = |call| Variant { check: close(dtype), ..ours(call) };
     Some(match workload.op.as_str() {
         "max_with_index" => on_data(
             workload,
@@ -39,6 +39,26 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
             workload,
             dtype,
             vec![ours(along!(|w, x, dim| <[_; 2]>::from(x.aminmax(dim)).map(any).into()))],
+        ),
+        "aminmax_indices" => on_data(
+            workload,
+            dtype,
+            vec![ours(along!(|w, x, dim| {
+                let (low, high) = x.aminmax_with_indices(dim);
+                [pair(low), pair(high)].concat()
+            }))],
+        ),
+        "exclusive_prefix_sum" if dtype.is_float() => on_data(
+            workload,
+            dtype,
+            vec![close(|w, inputs| floats([matrices(inputs).exclusive_prefix_sum(w.axis())]))],
+        ),
+        "exclusive_prefix_sum" => on_data(
+            workload,
+            dtype,
+            vec![ours(|w, inputs| {
+                vec![any(inputs[0].get::<3, Int>().exclusive_prefix_sum(w.axis()))]
+            })],
         ),
         "nansum" => on_data(
             workload,
@@ -78,6 +98,9 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
                 })],
             }
         }
+        "addr" if !dtype.is_float() => update(vec![ours(|_, inputs| {
+            vec![any(inputs[0].get::<2, Int>().addr(inputs[1].get(), inputs[2].get(), 3, 2))]
+        })]),
         "addr" => update(vec![
             ours(|_, inputs| addr(inputs, 0.9)),
             stock(|_, inputs| vec![any(inputs[0].get::<2, Float>() * 0.9 + stock_outer(inputs))]),
@@ -135,11 +158,6 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
         },
         _ => return None,
     })
-}
-
-/// A variant whose sums round differently on each backend.
-fn close_to(call: Call, dtype: DType) -> Variant {
-    Variant { check: Check::Close(if dtype.size() < 4 { 1e-2 } else { 1e-4 }), ..ours(call) }
 }
 
 fn matrices(inputs: &[Any]) -> Tensor<3> {

@@ -16,6 +16,12 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
         "sort_values" => along!(|w, x, dim| vec![any(x.sort_stable(dim, Ascending))]),
         "argsort" => along!(|w, x, dim| vec![any(x.argsort_stable(dim, Ascending))]),
         "topk" => along!(|w, x, dim| pair(x.topk_stable_with_indices(w.k(), dim, Descending))),
+        "topk_unsorted" => {
+            along!(|w, x, dim| pair(x.topk_unsorted_with_indices(w.k(), dim, Descending)))
+        }
+        "nanmedian" => {
+            |w, inputs| pair(inputs[0].get::<3, Float>().nanmedian_with_indices(w.axis()))
+        }
         "median" => along!(|w, x, dim| pair(x.median_stable_with_indices(dim))),
         "kthvalue" => along!(|w, x, dim| pair(x.kthvalue_with_indices(w.k(), dim))),
         "top_p" => |w, inputs| vec![any(inputs[0].get::<3, Float>().top_p_mask(0.9, w.axis()))],
@@ -23,10 +29,6 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
             let x = inputs[0].get::<3, Float>();
             vec![any(x.quantile(&[0.25, 0.75], w.axis(), Interpolation::Linear))]
         },
-        "sort_backward" => |w, inputs| backward(inputs, |x| x.sort_stable(w.axis(), Ascending)),
-        "topk_backward" => {
-            |w, inputs| backward(inputs, |x| x.topk_stable(w.k(), w.axis(), Descending))
-        }
         _ => return None,
     };
     let variants =
