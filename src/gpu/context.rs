@@ -8,7 +8,7 @@ use burn_cubecl::CubeDevice;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::client::Client;
 use cubecl::ir::{AddressType, ElemType, UIntKind};
-use cubecl::prelude::{BufferArg, CubeCount};
+use cubecl::prelude::{BufferArg, CubeCount, CubeDim};
 use cubecl::server::Handle;
 
 use super::tuning::Tuning;
@@ -44,16 +44,28 @@ pub(super) struct Buffer {
     pub _lease: Option<std::rc::Rc<usize>>,
 }
 
-/// The sizes of an op's allocations, each held for as long as a buffer shares its count.
+/// What an op has asked of the device. The size of each allocation is held for as long as a buffer
+/// shares its count.
 #[cfg(feature = "testing")]
 #[derive(Default)]
 struct Ledger {
     leases: std::cell::RefCell<Vec<std::rc::Rc<usize>>>,
     peak: Cell<usize>,
+    launches: Cell<usize>,
+    allocations: Cell<usize>,
 }
 
 #[cfg(feature = "testing")]
 impl Ledger {
+    /// More units, or bytes, than any device has.
+    const TOO_MANY_UNITS: usize = 1 << 12;
+    const TOO_MANY_BYTES: u64 = 1 << 44;
+
+    /// Counts one more request, and tells whether it is the one with `number`.
+    fn reaches(count: &Cell<usize>, number: Option<usize>) -> bool {
+        Some(count.replace(count.get() + 1)) == number
+    }
+
     fn lease(&self, bytes: usize) -> std::rc::Rc<usize> {
         let (lease, mut leases) = (std::rc::Rc::new(bytes), self.leases.borrow_mut());
         leases.retain(|lease| std::rc::Rc::strong_count(lease) > 1);
@@ -144,11 +156,28 @@ impl Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Handle {
-        let limit = self.client.properties().memory.max_page_size;
+        let limit = self.tuning.buffer_bytes;
         assert!(
             bytes as u64 <= limit,
             "burn-extra-ops needs a buffer of {bytes} bytes, and the device's limit is {limit}"
         );
+        let handle = self.request(bytes);
+        // CubeCL forgets why a buffer is missing once a kernel needs it. Asking takes a round trip
+        // to the device's thread, which only a large buffer repays.
+        if bytes as u64 > limit / 16
+            && let Err(error) = self.client.check([&handle])
+        {
+            panic!("burn-extra-ops needs {bytes} bytes, and the device is out of memory: {error}");
+        }
+        handle
+    }
+
+    fn request(&self, bytes: usize) -> Handle {
+        #[cfg(feature = "testing")]
+        if Ledger::reaches(&self.ledger.allocations, self.tuning.failing_allocation) {
+            let excess = Ledger::TOO_MANY_BYTES - bytes as u64;
+            return self.client.empty(Ledger::TOO_MANY_BYTES as usize).offset_end(excess);
+        }
         self.client.empty(bytes)
     }
 
@@ -208,6 +237,14 @@ impl Gpu {
         CubeCount::Static(cubes.div_ceil(lines).max(1) as u32, lines as u32, 1)
     }
 
+    pub fn cube(&self, units: usize) -> CubeDim {
+        #[cfg(feature = "testing")]
+        if Ledger::reaches(&self.ledger.launches, self.tuning.failing_launch) {
+            return CubeDim::new_3d(units as u32, 1, Ledger::TOO_MANY_UNITS as u32);
+        }
+        CubeDim::new_1d(units as u32)
+    }
+
     /// The size of a cube whose units share nothing or little.
     pub fn plain_units(&self) -> usize {
         self.tuning.units.min(256)
@@ -222,7 +259,7 @@ pub(super) fn seed() -> u32 {
 /// Launches `kernel(arguments)` on `cubes` cubes of `units` units.
 macro_rules! launch {
     ($gpu:expr, $cubes:expr, $units:expr, $kernel:ident($($argument:expr),* $(,)?)) => {{
-        let (grid, units) = ($gpu.grid($cubes), cubecl::CubeDim::new_1d($units as u32));
+        let (grid, units) = ($gpu.grid($cubes), $gpu.cube($units as usize));
         // SAFETY: every kernel guards its own indices, as CUDA checks none even in a checked
         // launch, and ends its loops.
         unsafe {

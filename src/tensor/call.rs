@@ -113,21 +113,25 @@ impl Call {
     }
 
     #[track_caller]
+    pub fn require_buffer(&self, Spec { shape, dtype }: &Spec) {
+        let bytes =
+            shape.iter().fold(dtype.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
+        if bytes > SAFE_BYTES
+            && let Some(limit) = buffer_limit(self.device.as_dispatch())
+        {
+            self.require(
+                bytes <= limit,
+                format_args!(
+                    "an output of {bytes} bytes exceeds the device's buffer limit of {limit}"
+                ),
+            );
+        }
+    }
+
+    #[track_caller]
     pub fn run(self, op: Op, outputs: Vec<Spec>) -> Outputs {
-        for Spec { shape, dtype } in &outputs {
-            let bytes = shape
-                .iter()
-                .fold(dtype.size() as u64, |bytes, &len| bytes.saturating_mul(len as u64));
-            if bytes > SAFE_BYTES
-                && let Some(limit) = buffer_limit(self.device.as_dispatch())
-            {
-                self.require(
-                    bytes <= limit,
-                    format_args!(
-                        "an output of {bytes} bytes exceeds the device's buffer limit of {limit}"
-                    ),
-                );
-            }
+        for spec in &outputs {
+            self.require_buffer(spec);
         }
         Outputs(Dispatch::run(op, outputs, Operands::new(self.inputs)).into_vec().into_iter())
     }

@@ -258,10 +258,11 @@ impl<const D: usize> FloatSelectOps<D> for Tensor<D> {
         let dim = call.row_dim(dim, &dims);
         call.require((0.0..=1.0).contains(&p), format_args!("p = {p} is outside 0..=1"));
         call.input(self);
+        let spec = Spec::new(dims, device.settings().bool_dtype.into());
         if p == 0.0 {
+            call.require_buffer(&spec);
             return Tensor::full(dims, false, &device);
         }
-        let spec = Spec::new(dims, device.settings().bool_dtype.into());
         call.run(Op::TopP { dim, spare_share: spare_share(p) }, vec![spec]).take()
     }
 }

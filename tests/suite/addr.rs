@@ -36,13 +36,15 @@ pub fn tests() -> Tests {
     tests
 }
 
+type Operands<K> = (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>);
+
 fn operands<K: Basic>(
     device: &Device,
     dtype: DType,
     pattern: &str,
     shape: [usize; 2],
     view: View,
-) -> (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>) {
+) -> Operands<K> {
     let vector = |len, seed| {
         let view = if matches!(view, View::Expanded(1)) { View::Expanded(0) } else { view };
         view.of([len], |shape| upload(generate(pattern, dtype, shape, 0, seed), device))
@@ -54,9 +56,20 @@ fn operands<K: Basic>(
     )
 }
 
-fn check<K: Numeric>((m, u, v): (Tensor<2, K>, Tensor<1, K>, Tensor<1, K>), beta: f64, alpha: f64) {
-    let want = reference::addr(&[m.to_data(), u.to_data(), v.to_data()], beta, alpha);
-    let what = format!("{:?} with beta {beta}", m.dims());
+fn expected<K: Basic>((m, u, v): &Operands<K>, beta: f64, alpha: f64) -> TensorData {
+    let m = broadcast(m, [u.dims()[0], v.dims()[0]]);
+    reference::addr(&[m, u.to_data(), v.to_data()], beta, alpha)
+}
+
+pub fn check<K: Numeric>(operands: Operands<K>, beta: f64, alpha: f64) {
+    let (want, (m, u, v)) = (expected(&operands, beta, alpha), operands);
+    let what = format!("{:?} with beta {beta} and alpha {alpha}", m.dims());
+    assert_same_numbers(&m.addr(u, v, beta, alpha).into_data(), &want, &what);
+}
+
+pub fn check_bools(operands: Operands<Bool>, beta: bool, alpha: bool) {
+    let (want, (m, u, v)) = (expected(&operands, beta.into(), alpha.into()), operands);
+    let what = format!("{:?} with beta {beta} and alpha {alpha}", m.dims());
     assert_same(&m.addr(u, v, beta, alpha).into_data(), &want, &what);
 }
 
@@ -75,21 +88,16 @@ fn every_half(device: &Device) {
         let v = upload::<1, Float>(TensorData::from_bytes_vec(bytes, [1 << 16], dtype), device);
         let u = floats::<1>([1.0, 1.5, 0.3], device).cast(dtype);
         let m = u.clone().unsqueeze_dim::<2>(1).expand([3, 1 << 16]);
-        let want = reference::addr(&[m.to_data(), u.to_data(), v.to_data()], 0.0, 1.0);
-        let got = m.addr(u, v, 0.0, 1.0).into_data();
-        assert_same(&with_plain_nans(got), &with_plain_nans(want), dtype.name());
+        check((m, u, v), 0.0, 1.0);
     }
 }
 
 fn bools(device: &Device) {
     for (beta, alpha) in [(false, false), (false, true), (true, false), (true, true)] {
-        let (m, u, v) = operands::<Bool>(device, bool_dtype(device), "bits", [9, 16], View::Dense);
-        let want =
-            reference::addr(&[m.to_data(), u.to_data(), v.to_data()], beta.into(), alpha.into());
-        assert_same(
-            &m.addr(u, v, beta, alpha).into_data(),
-            &want,
-            &format!("beta {beta}, alpha {alpha}"),
+        check_bools(
+            operands(device, bool_dtype(device), "bits", [9, 16], View::Dense),
+            beta,
+            alpha,
         );
     }
 }

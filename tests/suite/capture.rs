@@ -35,7 +35,7 @@ fn replays_match_plain_calls(device: &Device) {
     let want = ops().map(to_floats::<1>);
     let mut graph = capture(device, ops);
     // Elsewhere a replay just calls the closure.
-    assert!(graph.is_hardware() || !format!("{device:?}").contains("Cuda"));
+    assert!(graph.is_hardware() || backend(device) != "cuda");
     for _ in 0..2 {
         // SAFETY: the inputs outlive the graph, and one thread uses them all.
         assert_eq!(unsafe { graph.replay() }.clone().map(to_floats), want);

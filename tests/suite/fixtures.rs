@@ -177,3 +177,9 @@ fn addr<K: Numeric>(device: &Device, case: &Case) -> Vec<TensorData> {
     let [u, v] = [1, 2].map(|at| case.inputs[at].tensor(device));
     vec![case.inputs[0].tensor::<2, K>(device).addr(u, v, case.beta, case.alpha).into_data()]
 }
+
+/// As f32, with the one kind of NaN that the fixtures have.
+fn with_plain_nans(data: TensorData) -> TensorData {
+    let values = data.iter::<f32>().map(|value| if value.is_nan() { f32::NAN } else { value });
+    TensorData::new(values.collect(), data.shape().clone())
+}

@@ -5,8 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use burn::prelude::*;
 use burn::tensor::DType;
 use burn::tensor::kind::Basic;
-use burn_extra_ops::testing::{Tuning, force_simd_level, force_tuning, simd_levels};
+use burn_extra_ops::testing::{NumericTuning, Tuning, force_simd_level, force_tuning, simd_levels};
 use libtest_mimic::Completion;
+
+use crate::devices::BACKENDS;
 
 pub struct Test {
     pub name: String,
@@ -25,22 +27,30 @@ impl Test {
         Self { name: name.into(), run, gpu_only: false }
     }
 
-    /// Reports the test as ignored on a device without `dtype`.
-    pub fn needs(self, dtype: DType) -> Self {
-        let run = Box::new(move |device: &Device| match device.supports_dtype(dtype) {
-            true => (self.run)(device),
-            false => Completion::ignored_with(format!("the device has no {}", dtype.name())),
+    /// Reports the test as ignored on a device for which there is an `obstacle`.
+    pub fn unless(self, obstacle: impl FnOnce(&Device) -> Option<String> + Send + 'static) -> Self {
+        let run = Box::new(move |device: &Device| match obstacle(device) {
+            Some(reason) => Completion::ignored_with(reason),
+            None => (self.run)(device),
         });
         Self { run, ..self }
     }
 
-    /// Reports the test as ignored on other devices.
+    pub fn needs(self, dtype: DType) -> Self {
+        self.unless(move |device| {
+            (!has_dtype(device, dtype)).then(|| format!("the device has no {}", dtype.name()))
+        })
+    }
+
     pub fn flex_only(self) -> Self {
-        let run = Box::new(move |device: &Device| match *device == Device::flex() {
-            true => (self.run)(device),
-            false => Completion::ignored_with("it is about the CPU path"),
-        });
-        Self { run, ..self }
+        self.unless(|device| (backend(device) != "flex").then(|| "it is about the CPU path".into()))
+    }
+
+    /// Runs the test only with `SUITE_HUGE` set.
+    pub fn slow(self) -> Self {
+        self.unless(|_| {
+            std::env::var_os("SUITE_HUGE").is_none().then(|| "it needs SUITE_HUGE=1".into())
+        })
     }
 
     /// Runs the test on GPUs only, with their plans changed by `tuning`.
@@ -48,16 +58,47 @@ impl Test {
         struct Restore;
         impl Drop for Restore {
             fn drop(&mut self) {
-                force_tuning(None);
+                tune(Tuning::default());
             }
         }
         let run = Box::new(move |device: &Device| {
             let _restore = Restore;
-            force_tuning(Some(tuning));
+            tune(tuning);
             (self.run)(device)
         });
         Self { run, gpu_only: true, ..self }
     }
+}
+
+/// Gives every GPU plan `tuning`, within the limits that `SUITE_LIMITS` names.
+pub fn tune(tuning: Tuning) {
+    let limits = webgpu_limits();
+    force_tuning(Some(match std::env::var("SUITE_LIMITS").as_deref() {
+        Ok("webgpu") => Tuning {
+            shared_bytes: tuning.shared_bytes.min(limits.shared_bytes),
+            units: tuning.units.min(limits.units),
+            cubes_per_axis: tuning.cubes_per_axis.min(limits.cubes_per_axis),
+            bindings: tuning.bindings.min(limits.bindings),
+            numeric: NumericTuning { plane: Some(1), ..tuning.numeric },
+            ..tuning
+        },
+        Ok(other) => panic!("SUITE_LIMITS={other}: only webgpu is known"),
+        Err(_) => tuning,
+    }));
+}
+
+/// The number in the environment variable `name`.
+pub fn setting(name: &str) -> Option<u64> {
+    let text = std::env::var(name).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name}={text} is not a number")))
+}
+
+/// Puts `tests` into a module of that name.
+pub fn within(module: &str, tests: Tests) -> Tests {
+    tests
+        .into_iter()
+        .map(|test| Test { name: format!("{module}::{}", test.name), ..test })
+        .collect()
 }
 
 /// A SIMD level and a number of threads for the CPU path.
@@ -131,6 +172,17 @@ pub fn webgpu_limits() -> Tuning {
     }
 }
 
+/// The first part of the names of the device's tests.
+pub fn backend(device: &Device) -> &'static str {
+    let name = format!("{device:?}").to_lowercase();
+    BACKENDS.iter().find(|backend| name.contains(**backend)).expect("a device names its backend")
+}
+
+/// Every device has bools, whichever way it stores them.
+pub fn has_dtype(device: &Device, dtype: DType) -> bool {
+    dtype.is_bool() || device.supports_dtype(dtype)
+}
+
 pub fn index_dtype(device: &Device) -> DType {
     device.settings().int_dtype.into()
 }
@@ -153,6 +205,11 @@ pub fn ints(values: &[i64], device: &Device) -> Tensor<1, Int> {
     Tensor::from_data(values, device)
 }
 
+/// The data of `tensor`, with dims of length 1 repeated to give `shape`.
+pub fn broadcast<const D: usize, K: Basic>(tensor: &Tensor<D, K>, shape: [usize; D]) -> TensorData {
+    if tensor.dims() == shape { tensor.to_data() } else { tensor.clone().expand(shape).into_data() }
+}
+
 pub fn to_ints<const D: usize>(tensor: Tensor<D, Int>) -> Vec<i64> {
     tensor.into_data().iter().collect()
 }
@@ -167,6 +224,8 @@ pub enum View {
     Dense,
     /// The dims lie in the opposite order.
     Transposed,
+    /// The last two dims lie in the opposite order.
+    Swapped,
     /// Rows have unused elements after them, as on CUDA.
     Padded,
     /// Part of a larger tensor, in every dim.
@@ -183,29 +242,36 @@ impl View {
             .chain((0..rank).map(Self::Expanded))
     }
 
+    /// The shape of the storage behind a view of `shape`.
+    pub fn stored<const D: usize>(self, mut shape: [usize; D]) -> [usize; D] {
+        match self {
+            Self::Dense | Self::Flipped => {}
+            Self::Transposed => shape.reverse(),
+            Self::Swapped => shape.swap(D.saturating_sub(2), D - 1),
+            // Burn slices without a copy only if what it cuts off is a multiple of its alignment.
+            Self::Padded => shape[D - 1] += 512,
+            Self::Sliced => shape = shape.map(|len| len + 3),
+            Self::Expanded(dim) => shape[dim] = 1,
+        }
+        shape
+    }
+
     /// A view of `shape`, into storage that `make` fills for the shape it is given.
     pub fn of<const D: usize, K: Basic>(
         self,
         shape: [usize; D],
         make: impl FnOnce(&[usize]) -> Tensor<D, K>,
     ) -> Tensor<D, K> {
-        let mut stored = shape;
+        let stored = make(&self.stored(shape));
         let axes: [usize; D] = std::array::from_fn(|axis| D - 1 - axis);
         match self {
-            Self::Dense => make(&shape),
-            Self::Transposed => make(&axes.map(|axis| shape[axis])).permute(axes),
-            Self::Padded => {
-                // Burn slices without a copy only if what it cuts off is a multiple of its
-                // alignment.
-                stored[D - 1] += 512;
-                make(&stored).narrow(D - 1, 0, shape[D - 1])
-            }
-            Self::Sliced => make(&shape.map(|len| len + 3)).slice(shape.map(|len| 1..len + 1)),
-            Self::Flipped => make(&shape).flip(axes),
-            Self::Expanded(dim) => {
-                stored[dim] = 1;
-                make(&stored).expand(shape)
-            }
+            Self::Dense => stored,
+            Self::Transposed => stored.permute(axes),
+            Self::Swapped => stored.swap_dims(D.saturating_sub(2), D - 1),
+            Self::Padded => stored.narrow(D - 1, 0, shape[D - 1]),
+            Self::Sliced => stored.slice(shape.map(|len| 1..len + 1)),
+            Self::Flipped => stored.flip(axes),
+            Self::Expanded(_) => stored.expand(shape),
         }
     }
 }
@@ -214,6 +280,9 @@ impl View {
 #[track_caller]
 pub fn assert_same(got: &TensorData, want: &TensorData, what: &str) {
     assert_eq!((got.shape(), got.dtype()), (want.shape(), want.dtype()), "{what}");
+    if got.as_bytes() == want.as_bytes() {
+        return;
+    }
     let size = want.dtype().size();
     let mut pairs = got.as_bytes().chunks(size).zip(want.as_bytes().chunks(size)).enumerate();
     if let Some((at, (got, want))) = pairs.find(|(_, (got, want))| got != want) {
@@ -224,20 +293,34 @@ pub fn assert_same(got: &TensorData, want: &TensorData, what: &str) {
     }
 }
 
-/// As f32, with one kind of NaN, for results of arithmetic: a computed NaN has no promised bits.
-pub fn with_plain_nans(data: TensorData) -> TensorData {
-    let values = data.iter::<f32>().map(|value| if value.is_nan() { f32::NAN } else { value });
-    TensorData::new(values.collect(), data.shape().clone())
+/// [`assert_same`] for results of arithmetic, where a computed NaN has no promised bits.
+#[track_caller]
+pub fn assert_same_numbers(got: &TensorData, want: &TensorData, what: &str) {
+    if !want.dtype().is_float() || got.dtype() != want.dtype() {
+        return assert_same(got, want, what);
+    }
+    let [got, want] = [got, want].map(|data| {
+        let values = data.iter::<f64>().map(|value| if value.is_nan() { f64::NAN } else { value });
+        TensorData::new(values.collect(), data.shape().clone())
+    });
+    assert_same(&got, &want, what);
+}
+
+/// The result of `call`, or the message of its panic, which is not printed.
+pub fn caught<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(|_| {}));
+    let outcome = catch_unwind(AssertUnwindSafe(call));
+    std::panic::set_hook(hook);
+    outcome.map_err(|panic| match panic.downcast::<String>() {
+        Ok(message) => *message,
+        Err(panic) => panic.downcast_ref::<&str>().unwrap_or(&"").to_string(),
+    })
 }
 
 /// Asserts that `call` panics, with each of `words` in its message.
 #[track_caller]
 pub fn assert_refused<T>(words: &[&str], call: impl FnOnce() -> T) {
-    let hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| {}));
-    let outcome = catch_unwind(AssertUnwindSafe(call));
-    std::panic::set_hook(hook);
-    let panic = outcome.err().unwrap_or_else(|| panic!("the call was not refused with {words:?}"));
-    let message = panic.downcast_ref::<String>().expect("a formatted message");
+    let Err(message) = caught(call) else { panic!("the call was not refused with {words:?}") };
     assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
 }

@@ -22,22 +22,33 @@ pub fn tests() -> Tests {
     tests
 }
 
+pub fn valid_pivots(dtype: DType, shape: &[usize], rows: usize, seed: u64) -> TensorData {
+    let below = generate(&format!("ids:{rows}"), DType::I64, shape, 0, seed);
+    let pivots = below.iter::<i64>().map(|pivot| pivot + 1).collect();
+    TensorData::new(pivots, shape.to_vec()).convert_dtype(dtype)
+}
+
 fn pivots<const D: usize>(
     device: &Device,
     dtype: DType,
     shape: &[usize],
     rows: usize,
 ) -> Tensor<D, Int> {
-    let below: Vec<i64> =
-        generate(&format!("ids:{rows}"), DType::I64, shape, 0, 5).iter().collect();
-    let data = TensorData::new(below.into_iter().map(|pivot| pivot + 1).collect(), shape.to_vec());
-    upload(data.convert_dtype(dtype), device)
+    upload(valid_pivots(dtype, shape, rows, 5), device)
 }
 
-fn check_permutation(pivots: Tensor<2, Int>, rows: usize) {
+pub fn check_permutation(pivots: Tensor<2, Int>, rows: usize) {
     let want = reference::permutation(&pivots.to_data(), rows, index_dtype(&pivots.device()));
     let what = format!("{:?} pivots for {rows} rows", pivots.dims());
     assert_same(&pivots.pivots_to_permutation(rows).unwrap().into_data(), &want, &what);
+}
+
+pub fn check_factors(lu: Tensor<3>, pivots: Tensor<2, Int>, what: &str) {
+    let (shape, want) = (lu.dims(), reference::lu_unpack(&lu.to_data(), &pivots.to_data()));
+    let (p, l, u) = lu.lu_unpack(pivots).unwrap();
+    for ((got, want), name) in [p, l, u].into_iter().zip(want).zip(["P", "L", "U"]) {
+        assert_same(&got.into_data(), &want, &format!("{name} of {shape:?}, {what}"));
+    }
 }
 
 fn check_unpack(device: &Device, dtype: DType, shape @ [batch, m, n]: [usize; 3], view: View) {
@@ -45,11 +56,7 @@ fn check_unpack(device: &Device, dtype: DType, shape @ [batch, m, n]: [usize; 3]
         view.of::<3, Float>(shape, |shape| upload(generate("special", dtype, shape, 2, 6), device));
     let pivot_view = if matches!(view, View::Expanded(2)) { View::Dense } else { view };
     let pivots = pivot_view.of([batch, m.min(n)], |shape| pivots(device, DType::I32, shape, m));
-    let want = reference::lu_unpack(&lu.to_data(), &pivots.to_data());
-    let (p, l, u) = lu.lu_unpack(pivots).unwrap();
-    for ((got, want), name) in [p, l, u].into_iter().zip(want).zip(["P", "L", "U"]) {
-        assert_same(&got.into_data(), &want, &format!("{name} of {shape:?}, {view:?}"));
-    }
+    check_factors(lu, pivots, &format!("{view:?}"));
 }
 
 fn p_is_not_transposed(device: &Device) {

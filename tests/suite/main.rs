@@ -1,7 +1,8 @@
 //! One suite, run on every device that is built in, bit-exact against the reference.
 //!
 //! Tests are named `device::module::test`. Set `SUITE_INT=i64` to run them with 64-bit indices,
-//! and `SUITE_SHARD=2/3` to run the second of three shares.
+//! `SUITE_LIMITS=webgpu` to hold every GPU to WebGPU's default limits, and `SUITE_SHARD=2/3` to run
+//! the second of three shares.
 
 #[path = "../../examples/common/devices.rs"]
 mod devices;
@@ -22,7 +23,9 @@ mod pitfalls;
 mod properties;
 mod quantile;
 mod refusals;
+mod soak;
 mod strategies;
+mod stress;
 mod top_p;
 
 use std::process::ExitCode;
@@ -55,7 +58,10 @@ fn main() -> ExitCode {
         ("count", count::tests),
         ("gradients", gradients::tests),
         ("properties", properties::tests),
+        ("soak", soak::tests),
+        ("stress", stress::tests),
     ];
+    harness::tune(Default::default());
     let mut trials = Vec::new();
     for &backend in devices::BACKENDS {
         let device = Arc::new(LazyLock::new(move || open(backend)));

@@ -84,6 +84,27 @@ pub fn apply<const D: usize, K: Basic>(
     }
 }
 
+/// The method for `rule` that returns no indices.
+pub fn apply_for_values<const D: usize, K: Basic>(
+    x: Tensor<D, K>,
+    dim: usize,
+    rule: Rule,
+) -> Tensor<D, K> {
+    match rule {
+        Rule::First { k, order, by_index: true } => x.topk_unsorted(k, dim, order),
+        Rule::First { k, order, .. } if k == x.dims()[dim] => x.sort_stable(dim, order),
+        Rule::First { k, order, .. } => x.topk_stable(k, dim, order),
+        Rule::Nth(Nth { rank, nans: Nans::Last }) => x.kthvalue(rank + 1, dim),
+        Rule::Nth(Nth { nans: Nans::Skip, .. }) if x.dtype().is_float() => {
+            let values = Tensor::<D>::from_dispatch(x.into_dispatch()).nanmedian(dim);
+            Tensor::from_dispatch(values.into_dispatch())
+        }
+        Rule::Nth(_) => x.median_stable(dim),
+        Rule::Ranks { .. } => unreachable!("quantile has its own tests"),
+        Rule::Mode => x.mode(dim),
+    }
+}
+
 pub fn check_tensor<const D: usize, K: Basic>(
     x: Tensor<D, K>,
     dim: usize,

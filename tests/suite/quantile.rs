@@ -4,10 +4,12 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::Interpolation::*;
 use burn_extra_ops::prelude::*;
-use burn_extra_ops::testing::Tuning;
+use burn_extra_ops::testing::{Tuning, reference};
+use rayon::prelude::*;
 
 use crate::harness::*;
-use crate::patterns::generate;
+use crate::patterns::{bits_of, from_bits, generate};
+use crate::pick::first;
 use crate::strategies::partitioning;
 
 pub const INTERPOLATIONS: [Interpolation; 5] = [Linear, Lower, Higher, Nearest, Midpoint];
@@ -17,22 +19,48 @@ pub fn tests() -> Tests {
     tests.extend(per_dtype("dtype", &FLOATS, dtype));
     let tuning = Tuning { fan_out: 6, ..partitioning() };
     tests.push(Test::new("dropped_buckets", long_rows).tuned(tuning));
-    tests.push(Test::new("no_size_cap", no_size_cap));
+    tests.push(Test::new("no_size_cap_f32", |device| no_size_cap(device, DType::F32)));
+    let doubles = Test::new("no_size_cap_f64", |device| no_size_cap(device, DType::F64));
+    tests.push(doubles.needs(DType::F64).slow());
     tests
 }
 
-fn expected(sorted: &[f32], q: f64, interpolation: Interpolation) -> f32 {
+/// `round` gives the nearest value of the type that the op computes in.
+fn expected(sorted: &[f64], q: f64, interpolation: Interpolation, round: fn(f64) -> f64) -> f64 {
     let point = q * (sorted.len() - 1) as f64;
     let (low, high) = (sorted[point.floor() as usize], sorted[point.ceil() as usize]);
-    let between = |share: f32| {
-        if share < 0.5 { low + share * (high - low) } else { high + (share - 1.0) * (high - low) }
+    let between = |share: f64| {
+        let (end, step) = if share < 0.5 { (low, share) } else { (high, round(share - 1.0)) };
+        round(end + round(step * round(high - low)))
     };
     match interpolation {
-        Linear => between(point.fract() as f32),
+        _ if sorted[sorted.len() - 1].is_nan() => f64::NAN,
+        Linear => between(round(point.fract())),
         Lower => low,
         Higher => high,
         Nearest => sorted[point.round_ties_even() as usize],
         Midpoint => between(0.5),
+    }
+}
+
+pub fn check<const D: usize>(x: Tensor<D>, qs: &[f64], dim: usize, ways: &[Interpolation]) {
+    let (mut dims, dtype) = (x.dims(), x.dtype());
+    let (len, inner) = (dims[dim], dims[dim + 1..].iter().product::<usize>());
+    let [sorted, _] = reference::pick(&x.to_data(), dim, first(len, Order::Ascending), DType::I32);
+    let sorted: Vec<f64> = sorted.iter().collect();
+    let row =
+        |row| (0..len).map(|at| sorted[(row / inner * len + at) * inner + row % inner]).collect();
+    let rows: Vec<Vec<f64>> = (0..sorted.len() / len).map(row).collect();
+    let round = if dtype == DType::F64 { |x| x } else { |x| f64::from(x as f32) };
+    dims[dim] = qs.len();
+    for &way in ways {
+        let want = (0..dims.iter().product()).map(|at| {
+            let row = &rows[at / inner / qs.len() * inner + at % inner];
+            expected(row, qs[at / inner % qs.len()], way, round)
+        });
+        let want = TensorData::new(want.collect(), dims).convert_dtype(dtype);
+        let what = format!("{way:?} at {qs:?} along {dim} of {:?}", x.dims());
+        assert_same_numbers(&x.clone().quantile(qs, dim, way).into_data(), &want, &what);
     }
 }
 
@@ -41,20 +69,8 @@ fn few_and_many(device: &Device) {
     for (len, qs) in
         [(1, &many[..]), (200, &[0.37]), (200, &many), (4097, &[0.9, 0.1, 0.9]), (4097, &many)]
     {
-        let data = generate("normal", DType::F32, &[2, len], 1, 1);
-        let mut values: Vec<f32> = data.iter().collect();
-        values.chunks_mut(len).for_each(|row| row.sort_by(f32::total_cmp));
-        for interpolation in INTERPOLATIONS {
-            let want = values
-                .chunks(len)
-                .flat_map(|row| qs.iter().map(|&q| expected(row, q, interpolation)));
-            let got = floats::<2>(data.clone(), device).quantile(qs, -1, interpolation).into_data();
-            assert_same(
-                &got,
-                &TensorData::new(want.collect(), [2, qs.len()]),
-                &format!("{interpolation:?} of {len}"),
-            );
-        }
+        let x = floats::<2>(generate("normal", DType::F32, &[2, len], 1, 1), device);
+        check(x, qs, 1, &INTERPOLATIONS);
     }
 }
 
@@ -63,12 +79,9 @@ fn long_rows(device: &Device) {
     for pattern in ["normal", "few", "sorted", "masked"] {
         let mut values: Vec<f32> = generate(pattern, DType::F32, &[3, len], 1, 1).iter().collect();
         values[2 * len + 77] = f32::NAN;
-        let x = floats::<2>(TensorData::new(values.clone(), [3, len]), device);
-        values.chunks_mut(len).for_each(|row| row.sort_by(f32::total_cmp));
-        let want = values.chunks(len).take(2).flat_map(|row| qs.map(|q| expected(row, q, Higher)));
-        let want = TensorData::new(want.chain([f32::NAN; 3]).collect(), [3, 3]);
-        assert_same(&x.clone().quantile(&qs, 1, Higher).into_data(), &want, pattern);
-        assert_same(&Tensor::from_inner(x).quantile(&qs, 1, Higher).into_data(), &want, pattern);
+        let x = floats::<2>(TensorData::new(values, [3, len]), device);
+        check(x.clone(), &qs, 1, &[Higher]);
+        check(Tensor::from_inner(x), &qs, 1, &[Higher]);
     }
 }
 
@@ -104,7 +117,9 @@ fn empty(device: &Device) {
 }
 
 /// PyTorch refuses more than 2^24 elements.
-fn no_size_cap(device: &Device) {
-    let x = floats::<1>(&Vec::from_iter((0..=20_000_000).map(|at| at as f32))[..], device);
+fn no_size_cap(device: &Device, dtype: DType) {
+    const LEN: usize = 20_000_001;
+    let bits = (0..LEN).into_par_iter().map(|at| bits_of(at as f64, dtype));
+    let x = upload::<1, Float>(from_bits(bits, dtype, &[LEN]), device);
     assert_eq!(to_floats(x.quantile(&[0.5], 0, Linear)), [1e7]);
 }

@@ -23,15 +23,13 @@ pub fn tests() -> Tests {
     tests
 }
 
+pub fn check_share<const D: usize>(logits: Tensor<D>, p: f64, dim: usize, what: &str) {
+    let want = reference::top_p_mask(&logits.to_data(), p, dim, bool_dtype(&logits.device()));
+    assert_same(&logits.top_p_mask(p, dim).into_data(), &want, &format!("p = {p}, {what}"));
+}
+
 fn check(logits: Tensor<2>, dim: usize, what: &str) {
-    for p in [1e-12, 0.5, 0.9, 1.0] {
-        let want = reference::top_p_mask(&logits.to_data(), p, dim, bool_dtype(&logits.device()));
-        assert_same(
-            &logits.clone().top_p_mask(p, dim).into_data(),
-            &want,
-            &format!("p = {p}, {what}"),
-        );
-    }
+    [1e-12, 0.5, 0.9, 1.0].into_iter().for_each(|p| check_share(logits.clone(), p, dim, what));
 }
 
 fn patterns(device: &Device, dtype: DType, shape: [usize; 2]) {

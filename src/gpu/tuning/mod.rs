@@ -20,6 +20,13 @@ pub struct Tuning {
     pub cubes_per_axis: usize,
     /// Buffers that one kernel may bind.
     pub bindings: usize,
+    /// The size of a buffer.
+    pub buffer_bytes: u64,
+    /// Makes the device refuse one launch, or one allocation, of each op. They are counted from 0.
+    #[cfg(feature = "testing")]
+    pub failing_launch: Option<usize>,
+    #[cfg(feature = "testing")]
+    pub failing_allocation: Option<usize>,
     /// Computes offsets in 64 bits even for small tensors, where the device can.
     pub wide_addresses: bool,
     /// About the number of cubes that keep the device busy.
@@ -108,6 +115,11 @@ impl Default for Tuning {
             units: 1024,
             cubes_per_axis: usize::MAX,
             bindings: 66,
+            buffer_bytes: u64::MAX,
+            #[cfg(feature = "testing")]
+            failing_launch: None,
+            #[cfg(feature = "testing")]
+            failing_allocation: None,
             wide_addresses: false,
             busy_cubes: 1024,
             merge_rounds: 12,
@@ -168,6 +180,7 @@ impl Tuning {
             units: tuning.units.min(1 << units.ilog2()),
             cubes_per_axis: tuning.cubes_per_axis.min(hardware.max_cube_count.0 as usize),
             bindings: tuning.bindings.min(hardware.max_bindings as usize),
+            buffer_bytes: tuning.buffer_bytes.min(client.properties().memory.max_page_size),
             ..tuning
         }
     }

@@ -27,7 +27,7 @@ pub fn tests() -> Tests {
     tests
 }
 
-fn check<const D: usize>(ids: Tensor<D, Int>, bins: usize, what: &str) {
+pub fn check<const D: usize>(ids: Tensor<D, Int>, bins: usize, what: &str) {
     let want = reference::bincount(&ids.to_data(), bins, index_dtype(&ids.device()));
     let what = format!("{:?} ids in {bins} bins, {what}", ids.dims());
     match (ids.bincount(bins), want) {

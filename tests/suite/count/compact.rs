@@ -53,7 +53,7 @@ fn entry(pattern: &str, dtype: DType, [seeds, src, dst]: [usize; 3], seed: u64) 
     with_dst(ids(seeds, seed), ids(src, seed + 100), dst)
 }
 
-fn with_dst(seeds: TensorData, src: TensorData, dst: usize) -> [TensorData; 3] {
+pub fn with_dst(seeds: TensorData, src: TensorData, dst: usize) -> [TensorData; 3] {
     let dtype = src.dtype();
     let known: Vec<&[u8]> =
         [&seeds, &src].iter().flat_map(|ids| ids.as_bytes().chunks(dtype.size())).collect();
@@ -70,23 +70,31 @@ fn assert_matches(out: Compacted, entry: &[TensorData; 3], order: IdOrder) {
     }
 }
 
+/// Each entry has its seeds, `src` and `dst`.
+pub fn check_entries(
+    entries: Vec<[Tensor<1, Int>; 3]>,
+    order: IdOrder,
+    node_counts: Option<&[u64]>,
+) {
+    let data = Vec::from_iter(entries.iter().map(|entry| entry.each_ref().map(Tensor::to_data)));
+    let tensors = entries.into_iter().map(|[seeds, src, dst]| (src, dst, seeds));
+    let options = node_counts.map_or(order.into(), |counts| order.with_node_counts(counts));
+    let outputs = unique_compact_batched(tensors.collect(), options.clone()).unwrap();
+    assert_eq!(outputs.len(), data.len());
+    if data.len() > 1 {
+        check_joined(&outputs[0].src.device(), &data, options, &outputs);
+    }
+    outputs.into_iter().zip(&data).for_each(|(out, entry)| assert_matches(out, entry, order));
+}
+
 fn check(device: &Device, entries: &[[TensorData; 3]], node_counts: Option<&[u64]>) {
     for order in [FirstSeen, Ascending] {
-        let tensors = entries.iter().map(|entry| {
-            let [seeds, src, dst] = entry.clone().map(|ids| upload(ids, device));
-            (src, dst, seeds)
-        });
-        let options = node_counts.map_or(order.into(), |counts| order.with_node_counts(counts));
-        let outputs = unique_compact_batched(tensors.collect(), options.clone()).unwrap();
-        if entries.len() > 1 {
-            check_joined(device, entries, options, &outputs);
-        }
-        assert_eq!(outputs.len(), entries.len());
-        outputs.into_iter().zip(entries).for_each(|(out, entry)| assert_matches(out, entry, order));
+        let tensors = entries.iter().map(|entry| entry.clone().map(|ids| upload(ids, device)));
+        check_entries(tensors.collect(), order, node_counts);
     }
 }
 
-fn joined<'a>(parts: impl Iterator<Item = &'a TensorData>, len: Option<usize>) -> TensorData {
+pub fn joined<'a>(parts: impl Iterator<Item = &'a TensorData>, len: Option<usize>) -> TensorData {
     let parts: Vec<_> = parts.collect();
     let (dtype, mut bytes) =
         (parts[0].dtype(), Vec::from_iter(parts.iter().flat_map(|part| part.as_bytes()).copied()));

@@ -1,18 +1,18 @@
 //! The ops that count or number equal elements.
 
-mod bincount;
+pub mod bincount;
 mod capture;
-mod compact;
+pub mod compact;
 mod csc;
 mod fixtures;
 mod mode;
-mod unique;
+pub mod unique;
 
 use burn::tensor::{DType, TensorData};
 use burn_extra_ops::testing::{CountTuning, Tuning};
 use rayon::prelude::*;
 
-use crate::harness::{Test, Tests, webgpu_limits};
+use crate::harness::{Tests, webgpu_limits, within};
 use crate::patterns::{from_bits, generate};
 
 pub fn tests() -> Tests {
@@ -25,12 +25,7 @@ pub fn tests() -> Tests {
         ("capture", capture::tests),
         ("fixtures", fixtures::tests),
     ];
-    let named = |(module, tests): (&'static str, fn() -> Tests)| {
-        tests()
-            .into_iter()
-            .map(move |test| Test { name: format!("{module}::{}", test.name), ..test })
-    };
-    modules.into_iter().flat_map(named).collect()
+    modules.into_iter().flat_map(|(module, tests)| within(module, tests())).collect()
 }
 
 /// Sends rows of a few thousand down the paths for long ones.
@@ -39,7 +34,7 @@ pub fn short_chunks() -> CountTuning {
 }
 
 /// Makes a few thousand elements behave as many millions do, within WebGPU's limits.
-fn small_device() -> Tuning {
+pub fn small_device() -> Tuning {
     let count = CountTuning {
         merged_elements: 0,
         tally_words: 512,

@@ -71,20 +71,20 @@ fn on_every_device(test: Test) -> Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
+pub enum Form {
     Values,
     All,
     Consecutive,
 }
 
-const FORMS: [Form; 3] = [Form::Values, Form::All, Form::Consecutive];
+pub const FORMS: [Form; 3] = [Form::Values, Form::All, Form::Consecutive];
 
 fn parts<const D: usize, K: Basic>(found: Unique<D, K>) -> Vec<TensorData> {
     let Unique { values, first_index, inverse, counts } = found;
     vec![values.into_data(), first_index.into_data(), inverse.into_data(), counts.into_data()]
 }
 
-fn check<const D: usize, K: Basic>(x: Tensor<D, K>, forms: &[Form], what: &str) {
+pub fn check<const D: usize, K: Basic>(x: Tensor<D, K>, forms: &[Form], what: &str) {
     let data = x.to_data();
     for &form in forms {
         let want = reference::unique(&data, form == Form::Consecutive, index_dtype(&x.device()));
@@ -167,17 +167,22 @@ fn without_waiting(device: &Device) {
     assert_eq!(to_ints(x.unique_consecutive_deferred().wait().unwrap().counts), [1, 1, 1]);
 }
 
+/// The deferred form has to give the exact result, followed by zeros.
+pub fn check_padding<K: Basic>(x: Tensor<1, K>, what: &str) {
+    let [len] = x.dims();
+    let Padded { value, lens, faulty } = x.clone().unique_all_deferred().into_padded();
+    let exact = parts(x.unique_all());
+    assert_eq!([lens, faulty.int()].map(to_ints), [[exact[0].num_elements() as i64], [0]]);
+    for (padded, exact) in parts(value).into_iter().zip(exact) {
+        let mut bytes = exact.as_bytes().to_vec();
+        bytes.resize(len * exact.dtype().size(), 0);
+        assert_same(&padded, &TensorData::from_bytes_vec(bytes, [len], exact.dtype()), what);
+    }
+}
+
 fn padding(device: &Device, len: usize) {
     for pattern in ["ids:100", "few"] {
-        let x = floats::<1>(generate(pattern, DType::F32, &[len], 0, 2), device);
-        let Padded { value, lens, faulty } = x.clone().unique_all_deferred().into_padded();
-        let exact = parts(x.unique_all());
-        assert_eq!([lens, faulty.int()].map(to_ints), [[exact[0].num_elements() as i64], [0]]);
-        for (padded, exact) in parts(value).into_iter().zip(exact) {
-            let mut bytes = exact.as_bytes().to_vec();
-            bytes.resize(len * exact.dtype().size(), 0);
-            assert_same(&padded, &TensorData::from_bytes_vec(bytes, [len], exact.dtype()), pattern);
-        }
+        check_padding(floats::<1>(generate(pattern, DType::F32, &[len], 0, 2), device), pattern);
     }
 }
 

@@ -57,17 +57,47 @@ fn sample<const D: usize, K: Basic>(
     view.of(shape, |shape| upload(generate(pattern, dtype, shape, dim, 7), device))
 }
 
-/// Asserts the same shape, the same NaNs and infinities, and otherwise agreement to within `share`
-/// of the largest magnitude.
+/// Asserts the same shape, the same NaNs and infinities, and otherwise agreement to within what is
+/// `allowed` for an element's position and right value.
+#[track_caller]
+pub fn assert_within(
+    got: &TensorData,
+    want: &TensorData,
+    allowed: impl Fn(usize, f64) -> f64,
+    what: &str,
+) {
+    assert_eq!(got.shape(), want.shape(), "{what}");
+    for (at, (got, want)) in got.iter::<f64>().zip(want.iter::<f64>()).enumerate() {
+        let same = got == want || (got.is_nan() && want.is_nan());
+        let close = || (got - want).is_finite() && (got - want).abs() <= allowed(at, want);
+        assert!(same || close(), "{what}: element {at} is {got}, not {want}");
+    }
+}
+
+/// [`assert_within`] a `share` of the largest magnitude.
 #[track_caller]
 pub fn assert_close(got: &TensorData, want: &TensorData, share: f64, what: &str) {
-    assert_eq!(got.shape(), want.shape(), "{what}");
-    let largest = want.iter::<f64>().filter(|x| x.is_finite()).map(f64::abs).fold(0.0, f64::max);
-    for (at, (got, want)) in got.iter::<f64>().zip(want.iter::<f64>()).enumerate() {
-        let close =
-            got == want || (got.is_nan() && want.is_nan()) || (got - want).abs() <= share * largest;
-        assert!(close, "{what}: element {at} is {got}, not {want}");
-    }
+    let allowed = share * largest(want);
+    assert_within(got, want, |_, _| allowed, what);
+}
+
+/// The largest finite magnitude.
+fn largest(data: &TensorData) -> f64 {
+    data.iter::<f64>().filter(|x| x.is_finite()).map(f64::abs).fold(0.0, f64::max)
+}
+
+/// In f64. A sum is rounded in proportion to the magnitudes of its terms.
+fn magnitudes(data: &TensorData) -> TensorData {
+    TensorData::new(data.iter::<f64>().map(f64::abs).collect(), data.shape().clone())
+}
+
+/// How far a sum of `len` terms of `dtype` may be from `want`, if their magnitudes sum to `size`.
+fn summing_error(dtype: DType, len: usize, want: f64, size: f64) -> f64 {
+    // The reference adds one term after another.
+    let doubles = tolerance(DType::F64).max(len as f64 * f64::EPSILON);
+    let adding = if dtype == DType::F64 { doubles } else { tolerance(DType::F32) };
+    let subnormal = if dtype == DType::F16 { 6e-8 } else { 0.0 };
+    adding * size + tolerance(dtype) * want.abs() + subnormal
 }
 
 /// A few roundings of `dtype`.

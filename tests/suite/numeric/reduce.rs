@@ -52,7 +52,7 @@ pub fn tests() -> Tests {
     tests
 }
 
-fn extremes<K: Basic>(x: Tensor<3, K>, dim: usize) {
+pub fn extremes<K: Basic>(x: Tensor<3, K>, dim: usize) {
     let want = reference::aminmax(&x.to_data(), dim, index_dtype(&x.device()));
     let what = format!("aminmax of {:?} along {dim}", x.dims());
     let ((min, argmin), (max, argmax)) = x.aminmax_with_indices(dim);
@@ -61,15 +61,25 @@ fn extremes<K: Basic>(x: Tensor<3, K>, dim: usize) {
 }
 
 fn statistics(x: Tensor<3>, dim: usize) {
-    let want = reference::statistics(&x.to_data(), dim, 1);
-    let (variance, mean) = x.clone().moments(dim, 1);
+    corrected_statistics(x, dim, 1);
+}
+
+pub fn corrected_statistics(x: Tensor<3>, dim: usize, correction: usize) {
+    let (data, len) = (x.to_data(), x.dims()[dim]);
+    let want = reference::statistics(&data, dim, correction);
+    let sizes = reference::statistics(&magnitudes(&data), dim, correction);
+    let (variance, mean) = x.clone().moments(dim, correction);
     let got = [variance, mean, x.clone().nansum(dim), x.clone().nanmean(dim)];
-    for ((got, want), name) in
-        got.into_iter().zip(want).zip(["variance", "mean", "nansum", "nanmean"])
-    {
-        assert_eq!(got.dtype(), x.dtype());
+    for (number, name) in ["variance", "mean", "nansum", "nanmean"].into_iter().enumerate() {
+        assert_eq!(got[number].dtype(), x.dtype());
+        let sizes: Vec<f64> = sizes[number.max(1)].iter().collect();
+        let allowed = |at: usize, want: f64| {
+            // An error in the mean enters the variance once for each deviation from it.
+            let deviation = if number == 0 { want.sqrt() / 10.0 } else { 1.0 };
+            summing_error(x.dtype(), len, want, sizes[at] * deviation)
+        };
         let what = format!("{name} of {:?} along {dim}", x.dims());
-        assert_close(&got.into_data(), &want, tolerance(x.dtype()), &what);
+        assert_within(&got[number].to_data(), &want[number], allowed, &what);
     }
 }
 
@@ -168,6 +178,6 @@ fn no_overflow(device: &Device) {
 
 /// A running f32 sum of ones stops at 2^24. The reference would need gigabytes, and sums in f64.
 fn no_stall(device: &Device) {
-    let len = if format!("{device:?}").contains("NdArray") { 1000 } else { 100_000_000 };
+    let len = if backend(device) == "ndarray" { 1000 } else { 100_000_000 };
     assert_eq!(to_floats(Tensor::<1>::ones([1], device).expand([len]).nanmean(0)), [1.0]);
 }

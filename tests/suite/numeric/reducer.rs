@@ -47,22 +47,24 @@ impl Reducer for Medley {
     }
 }
 
+pub fn check_medley(x: Tensor<3>, dim: usize, threshold: f64) {
+    let (dtype, medley) = (x.dtype(), Medley { threshold });
+    let want = reference::reduce_with(&x.to_data(), dim, &medley, index_dtype(&x.device()));
+    let (mean, (chosen, weight), size) = x.reduce_with(dim, &medley);
+    assert_close(&mean.into_data(), &want[0], tolerance(dtype).max(1e-6), "the mean");
+    let exact = [chosen.into_data(), weight.into_data(), size.into_data()];
+    exact.iter().zip(&want[1..]).for_each(|(got, want)| assert_same(got, want, "an exact output"));
+}
+
 fn every_operation(device: &Device, dtype: DType) {
     let cases = [([1, 9, 101], 2), ([1, 3000, 4], 1)];
     for &(shape, dim) in &cases[..if dtype == DType::F32 { 2 } else { 1 }] {
         for threshold in [0.25, 1.5] {
-            let (x, medley) = (
-                sample::<3, Float>(device, (dtype, "normal"), shape, dim, View::Dense),
-                Medley { threshold },
+            check_medley(
+                sample(device, (dtype, "normal"), shape, dim, View::Dense),
+                dim,
+                threshold,
             );
-            let want = reference::reduce_with(&x.to_data(), dim, &medley, index_dtype(device));
-            let (mean, (chosen, weight), size) = x.reduce_with(dim, &medley);
-            assert_close(&mean.into_data(), &want[0], tolerance(dtype).max(1e-6), "the mean");
-            let exact = [chosen.into_data(), weight.into_data(), size.into_data()];
-            exact
-                .iter()
-                .zip(&want[1..])
-                .for_each(|(got, want)| assert_same(got, want, "an exact output"));
         }
     }
 }

@@ -51,7 +51,7 @@ pub fn tests() -> Tests {
     tests
 }
 
-fn check<K: Numeric>(x: Tensor<3, K>, dim: usize) {
+pub fn check<K: Numeric>(x: Tensor<3, K>, dim: usize) {
     let (data, what) = (x.to_data(), format!("{:?} along {dim}", x.dims()));
     let want = |exclusive| reference::prefix_sum(&data, dim, exclusive, false);
     assert_same(&x.clone().prefix_sum(dim).into_data(), &want(false), &what);
@@ -60,6 +60,17 @@ fn check<K: Numeric>(x: Tensor<3, K>, dim: usize) {
         &want(true),
         &format!("exclusive, {what}"),
     );
+}
+
+/// For floats whose sums are not exact.
+pub fn check_rounded(x: Tensor<3>, dim: usize, exclusive: bool) {
+    let (data, dtype, len) = (x.to_data(), x.dtype(), x.dims()[dim]);
+    let [want, sizes] =
+        [&data, &magnitudes(&data)].map(|data| reference::prefix_sum(data, dim, exclusive, false));
+    let (sizes, what) = (Vec::from_iter(sizes.iter()), format!("{:?} along {dim}", x.dims()));
+    let got = if exclusive { x.exclusive_prefix_sum(dim) } else { x.prefix_sum(dim) };
+    let allowed = |at: usize, want| summing_error(dtype, len, want, sizes[at]);
+    assert_within(&got.into_data(), &want, allowed, &what);
 }
 
 fn shapes(device: &Device) {
@@ -99,7 +110,7 @@ fn gradients(device: &Device) {
     }
 }
 
-fn gradient(device: &Device, shape: [usize; 3], dim: usize) {
+pub fn gradient(device: &Device, shape: [usize; 3], dim: usize) {
     let device = device.clone().autodiff();
     let x = Tensor::<3>::zeros(shape, &device).require_grad();
     let weights = sample::<3, Float>(&device, (DType::F32, "ids:8"), shape, dim, View::Dense);

@@ -38,14 +38,21 @@ pub fn tests() -> Tests {
     tests
 }
 
-fn sorted(kind: (DType, &str), shape: &[usize]) -> TensorData {
-    let (dim, data) = (shape.len() - 1, generate(kind.1, kind.0, shape, shape.len() - 1, 1));
-    let rule = Rule::First { k: shape[dim], order: Order::Ascending, by_index: false };
-    let [values, _] = reference::pick(&data, dim, rule, DType::I32);
+pub fn with_sorted_rows(data: &TensorData) -> TensorData {
+    let dim = data.rank() - 1;
+    let rule = Rule::First { k: data.shape()[dim], order: Order::Ascending, by_index: false };
+    let [values, _] = reference::pick(data, dim, rule, DType::I32);
     values
 }
 
-fn compare<const D: usize, const D2: usize, K: Basic>(sorted: Tensor<D, K>, values: Tensor<D2, K>) {
+fn sorted(kind: (DType, &str), shape: &[usize]) -> TensorData {
+    with_sorted_rows(&generate(kind.1, kind.0, shape, shape.len() - 1, 1))
+}
+
+pub fn compare<const D: usize, const D2: usize, K: Basic>(
+    sorted: Tensor<D, K>,
+    values: Tensor<D2, K>,
+) {
     for side in [Side::Left, Side::Right] {
         let index = index_dtype(&sorted.device());
         let want = reference::searchsorted(sorted.to_data(), values.to_data(), side, index);

@@ -56,30 +56,33 @@ fn normal(device: &Device, dtype: DType, shape: [usize; 3]) -> Tensor<3> {
     sample(device, (dtype, "normal"), shape, 2, View::Dense)
 }
 
-/// Checks `A = P L U` and that no multiplier exceeds 1, which only the right pivots give.
-fn factor(a: Tensor<3>) -> (Tensor<3>, Tensor<2, Int>) {
-    let (what, (lu, pivots)) = (format!("factors of {:?}", a.dims()), a.clone().lu_factor::<2>());
-    assert_eq!((lu.dtype(), pivots.dtype()), (a.dtype(), index_dtype(&a.device())));
+/// Checks `A = P L U`, to within the rounding of the terms of `L U`, and that no multiplier exceeds
+/// 1, which only the right pivots give.
+pub fn factor(a: Tensor<3>) -> (Tensor<3>, Tensor<2, Int>) {
+    let (what, data, device) = (format!("factors of {:?}", a.dims()), a.to_data(), a.device());
+    let (lu, pivots) = a.lu_factor::<2>();
+    assert_eq!((lu.dtype(), pivots.dtype()), (data.dtype(), index_dtype(&device)));
     let [p, l, u] = reference::lu_unpack(&lu.to_data(), &pivots.to_data());
     assert!(l.iter::<f64>().all(|x| x.abs() <= 1.0), "{what}");
-    assert_close(&product(&product(&p, &l), &u), &a.to_data(), 2.0 * tolerance(a.dtype()), &what);
+    let share = tolerance(data.dtype()) * if data.dtype().size() == 2 { 1.5 } else { 0.05 };
+    let allowed = share * largest(&product(&magnitudes(&l), &magnitudes(&u)));
+    assert_within(&product(&p, &product(&l, &u)), &data, |_, _| allowed, &what);
     (lu, pivots)
 }
 
 /// Checks `A X = B`, to within the rounding of the terms of `A X`.
-fn solve(a: Tensor<3>, (lu, pivots): (Tensor<3>, Tensor<2, Int>), b: Tensor<3>) {
-    let (what, x) =
-        (format!("{:?} for {:?}", a.dims(), b.dims()), lu.lu_solve(pivots, b.clone()).unwrap());
-    assert_eq!(x.dtype(), b.dtype());
-    let (share, x) = (4.0 * tolerance(x.dtype()), x.into_data());
-    let growth = x.iter::<f64>().map(f64::abs).fold(1.0, f64::max);
-    assert_close(&product(&a.into_data(), &x), &b.into_data(), share * growth, &what);
+pub fn solve(a: &TensorData, (lu, pivots): (Tensor<3>, Tensor<2, Int>), b: Tensor<3>) {
+    let (what, sides) = (format!("{:?} for {:?}", lu.dims(), b.dims()), b.to_data());
+    let x = lu.lu_solve(pivots, b).unwrap().into_data();
+    assert_eq!(x.dtype(), sides.dtype());
+    let share = 4.0 * tolerance(x.dtype()) * largest(&x).max(1.0);
+    assert_close(&product(a, &x), &sides, share, &what);
 }
 
 fn system(device: &Device, dtype: DType, [batch, n]: [usize; 2], sides: usize) {
     let a = normal(device, dtype, [batch, n, n]);
     let b = upload(generate("normal", dtype, &[batch, n, sides], 2, 3), device);
-    solve(a.clone(), factor(a), b);
+    solve(&a.to_data(), factor(a), b);
 }
 
 fn small(device: &Device) {
@@ -130,7 +133,7 @@ fn views(device: &Device) {
         factor(x());
         let a = normal(device, DType::F32, [3, 4, 4]);
         let (lu, pivots) = factor(a.clone());
-        solve(a, (restored(view, lu), pivots), x());
+        solve(&a.into_data(), (restored(view, lu), pivots), x());
     }
 }
 

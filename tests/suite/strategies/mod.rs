@@ -1,6 +1,5 @@
 //! Every GPU strategy and fallback, forced at small sizes and run on every pattern.
 
-mod huge;
 mod scratch;
 mod single_outputs;
 
@@ -94,7 +93,6 @@ pub fn tests() -> Tests {
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
     tests.extend(single_outputs::tests());
     tests.extend(scratch::tests());
-    tests.push(huge::test());
     tests.extend([
         Test::new("long_rows_bool", |device| long_rows(device, bool_dtype(device))).tuned(long),
         Test::new("long_columns", long_columns).tuned(long),
