@@ -9,7 +9,6 @@ use super::buffer::filled;
 use super::number::{Number, with_float};
 use super::parallel::{fill_rows, pieces};
 use super::simd::vectorised;
-use super::strided::{Runs, part};
 use super::view::Rows;
 use super::word::{Word, with_word};
 use crate::op::Factor;
@@ -50,9 +49,9 @@ fn update<T: Number>(
 ) -> Bytes {
     let (beta, alpha) = (beta.map(T::factor), T::factor(alpha));
     let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).dense());
-    let fill = |source: Option<&(Rows<T>, Runs)>, first: usize, block: &mut [T]| {
+    let fill = |source: Option<&Rows<T>>, first: usize, block: &mut [T]| {
         let rows = first / v.len()..u.len();
-        let mut source = source.map(|(m, runs)| (m, runs.starts(m, rows), Vec::new()));
+        let mut source = source.map(|m| (m, m.starts(rows), Vec::new()));
         vectorised(
             #[inline(always)]
             || {
@@ -72,7 +71,7 @@ fn update<T: Number>(
                         }
                         (Some(beta), Some((m, starts, copy))) => {
                             let start = starts.next().expect("a start for each row");
-                            for ((output, &v), &m) in pairs.zip(part(m, start, columns, copy)) {
+                            for ((output, &v), &m) in pairs.zip(m.part(start, columns, copy)) {
                                 *output = store(beta * load(m) + scale * load(v));
                             }
                         }
@@ -90,7 +89,7 @@ fn update<T: Number>(
             bytes
         }
         Updated::Borrowed(m) => {
-            let source = (Rows::innermost(m), Runs::of(m, 1));
+            let source = Rows::innermost(m);
             let fill = |first, block: &mut [T]| fill(Some(&source), first, block);
             Bytes::from_elems(filled(u.len() * v.len(), 1, 1, fill))
         }

@@ -1,14 +1,16 @@
 //! Memory for outputs and scratch.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
-use super::parallel::{fill_blocks, fill_rows};
+use super::parallel::{fill_blocks, fill_rows, share};
+use super::word::Word;
 
 pub(super) const LINE_BYTES: usize = 64;
-pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// From this size on, allocators map new pages, which are zero without being written.
 const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
@@ -23,6 +25,24 @@ pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
         return filled(len, 1, 1, |_, _| {});
     }
     zeroed_here(len)
+}
+
+/// [`zeroed`] for a scatter, in which every thread would be the first to write to every new page,
+/// and clear it.
+pub(super) fn touched<T: Zeroable + Send>(len: usize) -> Vec<T> {
+    let mut buffer = zeroed(len);
+    touch_pages(&mut buffer);
+    buffer
+}
+
+/// Has each page of a buffer of zeros mapped by one thread.
+pub(super) fn touch_pages<T: Zeroable + Send>(buffer: &mut [T]) {
+    const PAGE_BYTES: usize = 4096;
+    share(buffer.chunks_mut(HUGE_PAGE_BYTES / size_of::<T>()), |part| {
+        for element in part.iter_mut().step_by(PAGE_BYTES / size_of::<T>()) {
+            *element = std::hint::black_box(T::zeroed());
+        }
+    });
 }
 
 /// [`zeroed`] for a buffer that stays with this thread, and so should be in no other's cache.
@@ -54,6 +74,21 @@ pub(super) fn filled<T: Zeroable + Send>(
     buffer
 }
 
+/// The first `len` places of scratch, whatever they hold.
+pub(super) fn room<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+    if buffer.len() < len {
+        *buffer = zeroed_here(len.max(2 * buffer.len()));
+    }
+    &mut buffer[..len]
+}
+
+/// [`room`] that starts at a cache line, so that no vector straddles two.
+pub(super) fn aligned<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+    let elements = room(buffer, len + LINE_BYTES / size_of::<T>());
+    let skipped = elements.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
+    &mut elements[skipped..][..len]
+}
+
 fn cleared<T: Zeroable>(block: &mut [MaybeUninit<T>]) -> &mut [T] {
     // SAFETY: The write covers exactly `block`, and zeros are a valid `T`.
     unsafe {
@@ -69,6 +104,35 @@ pub(super) fn atomic(words: &mut [u32]) -> &[AtomicU32] {
     unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }
 
+/// Words of any size that all threads can write to.
+pub(super) struct Scattered<'a, W>(*mut [W], PhantomData<&'a mut [W]>);
+
+// SAFETY: The only access is by atomic stores.
+unsafe impl<W: Word> Sync for Scattered<'_, W> {}
+
+impl<'a, W: Word> Scattered<'a, W> {
+    pub fn new(words: &'a mut [W]) -> Self {
+        assert!(words.is_empty() || words.as_ptr().addr().is_multiple_of(size_of::<W>()));
+        Self(words, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, at: usize, word: W) {
+        assert!(at < self.0.len(), "an index lies outside its row");
+        let (place, word) = (self.0.cast::<W>().wrapping_add(at), word.widen());
+        // SAFETY: The place is within the borrowed words and aligned to its size, and nothing but
+        // these stores of that size touches it during the borrow.
+        unsafe {
+            match size_of::<W>() {
+                1 => AtomicU8::from_ptr(place.cast()).store(word as u8, Relaxed),
+                2 => AtomicU16::from_ptr(place.cast()).store(word as u16, Relaxed),
+                4 => AtomicU32::from_ptr(place.cast()).store(word as u32, Relaxed),
+                _ => AtomicU64::from_ptr(place.cast()).store(word, Relaxed),
+            }
+        }
+    }
+}
+
 /// Starts to fetch `elements[at]` into the first-level cache. Any `at` is harmless.
 #[inline(always)]
 pub(super) fn prefetch<T>(elements: &[T], at: usize) {
@@ -79,10 +143,33 @@ pub(super) fn prefetch<T>(elements: &[T], at: usize) {
 /// more lines at once. Any range is harmless.
 #[inline(always)]
 pub(super) fn prefetch_run<T>(elements: &[T], first: usize, len: usize) {
+    hint_run::<T, false>(elements, first, len);
+}
+
+/// [`prefetch`] for `len` elements.
+#[inline(always)]
+pub(super) fn prefetch_near<T>(elements: &[T], first: usize, len: usize) {
+    hint_run::<T, true>(elements, first, len);
+}
+
+#[inline(always)]
+fn hint_run<T, const NEAR: bool>(elements: &[T], first: usize, len: usize) {
     let start = elements.as_ptr().wrapping_add(first).cast::<i8>();
     for line in 0..(len * size_of::<T>()).div_ceil(LINE_BYTES) {
-        hint::<false>(start.wrapping_add(line * LINE_BYTES));
+        hint::<NEAR>(start.wrapping_add(line * LINE_BYTES));
     }
+}
+
+/// Starts to fetch what a pass will read a little after `batch`.
+#[inline(always)]
+pub(super) fn fetch_ahead<T>(batch: &[T]) {
+    prefetch_run(batch, RUN_AHEAD, batch.len());
+}
+
+/// A part of a row in pieces, each of which starts to fetch a later one.
+#[inline(always)]
+pub(super) fn batches<T>(part: &[T]) -> impl Iterator<Item = &[T]> {
+    part.chunks(RUN_AHEAD / 2).inspect(|batch| fetch_ahead(batch))
 }
 
 #[cfg(target_arch = "x86_64")]

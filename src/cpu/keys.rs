@@ -4,6 +4,7 @@ use std::ops::Shr;
 
 use fearless_simd::{Simd, SimdInt, SimdIntElement};
 
+use crate::cpu::buffer::room;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::{Class, Format, Order};
@@ -128,12 +129,4 @@ impl<K: Key> Keying<K> {
         self.fill(keys, elements);
         keys
     }
-}
-
-/// The first `len` places of scratch, whatever they hold.
-pub(super) fn room<T: bytemuck::Pod>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
-    if buffer.len() < len {
-        *buffer = super::buffer::zeroed_here(len.max(2 * buffer.len()));
-    }
-    &mut buffer[..len]
 }

@@ -7,7 +7,6 @@ use burn::tensor::Bytes;
 use super::buffer::filled;
 use super::parallel::build_rows;
 use super::simd::vectorised;
-use super::strided::{Runs, part};
 use super::view::Rows;
 use super::word::{Word, index_bytes, with_word};
 use super::{Input, status};
@@ -72,7 +71,7 @@ impl Swaps {
     }
 
     /// The same swaps in the opposite order give the `inverse`.
-    fn permutations(&self, inverse: bool) -> Vec<u32> {
+    pub fn permutations(&self, inverse: bool) -> Vec<u32> {
         build_rows(self.matrices, self.rows, |matrix, permutation| {
             permutation.iter_mut().enumerate().for_each(|(row, entry)| *entry = row as u32);
             let swaps = self.of(matrix).iter().enumerate();
@@ -84,17 +83,17 @@ impl Swaps {
 
 pub(super) fn lu_unpack<W: Word>(lu: Input, pivots: Input) -> [Bytes; 4] {
     let (rank, one) = (lu.shape.len(), W::wrap(Format::of(lu.dtype).float_one()));
-    let (m, n, runs) = (lu.shape[rank - 2], lu.shape[rank - 1], Runs::of(lu, rank - 1));
+    let (m, n) = (lu.shape[rank - 2], lu.shape[rank - 1]);
     let (k, lu, swaps) = (m.min(n), Rows::<W>::innermost(lu), Swaps::new(pivots, m));
 
     let columns = swaps.permutations(true);
     let p = build_rows(columns.len(), m, |row, output| output[columns[row] as usize] = one);
     let l = filled(lu.count * k, k, k, |first, block: &mut [W]| {
         let (rows, mut copy) = ((0..m).cycle().skip(first % m), Vec::new());
-        let starts = runs.starts(&lu, first..lu.count);
+        let starts = lu.starts(first..lu.count);
         for ((output, start), row) in block.chunks_exact_mut(k).zip(starts).zip(rows) {
             let below = row.min(k);
-            output[..below].copy_from_slice(part(&lu, start, 0..below, &mut copy));
+            output[..below].copy_from_slice(lu.part(start, 0..below, &mut copy));
             if let Some(diagonal) = output.get_mut(row) {
                 *diagonal = one;
             }
@@ -104,10 +103,10 @@ pub(super) fn lu_unpack<W: Word>(lu: Input, pivots: Input) -> [Bytes; 4] {
         let mut copy = Vec::new();
         // A tall matrix has more rows than its U.
         let numbers = first / k * m + first % k..lu.count;
-        let starts = runs.starts(&lu, numbers).zip((0..m).cycle().skip(first % k));
+        let starts = lu.starts(numbers).zip((0..m).cycle().skip(first % k));
         let starts = starts.filter(|&(_, row)| row < k);
         for (output, (start, row)) in block.chunks_exact_mut(n).zip(starts) {
-            output[row..].copy_from_slice(part(&lu, start, row..n, &mut copy));
+            output[row..].copy_from_slice(lu.part(start, row..n, &mut copy));
         }
     });
     [Bytes::from_elems(p), Bytes::from_elems(l), Bytes::from_elems(u), status([], swaps.fault)]

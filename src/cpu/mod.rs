@@ -3,9 +3,11 @@
 mod addr;
 mod buffer;
 mod count;
+mod elementwise;
 mod keys;
 mod lerp;
 mod lu;
+mod masks;
 mod number;
 mod parallel;
 mod pick;
@@ -15,10 +17,12 @@ mod scan;
 mod search;
 pub(crate) mod simd;
 mod solve;
+mod squeeze;
 #[cfg(feature = "testing")]
 pub(crate) mod stream;
 mod strided;
 mod top_p;
+mod unpick;
 mod view;
 mod word;
 
@@ -48,7 +52,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
             with_word!(first.dtype, pick::pick(inputs, dim, rule, keep, specs))
         }
         Op::Unpick { dim } => {
-            vec![with_word!(first.dtype, pick::unpick(first, inputs[1], dim, &specs[0]))]
+            vec![with_word!(first.dtype, unpick::unpick(first, inputs[1], dim, &specs[0]))]
         }
         Op::TopP { dim, spare_share } => {
             vec![top_p::top_p_mask(first, dim, spare_share, &specs[0])]

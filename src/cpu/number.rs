@@ -4,6 +4,8 @@
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
+use fearless_simd::SimdFloatElement;
+
 use half::{bf16, f16};
 
 use crate::op::Factor;
@@ -20,6 +22,20 @@ pub(super) trait Number: bytemuck::Pod + Send + Sync {
     fn term(self) -> Self::Sum;
     fn round(sum: Self::Sum) -> Self;
 }
+
+/// The floats that processors compute in.
+pub(super) trait Real:
+    SimdFloatElement + Number<Wide = Self, Sum = f64> + Into<f64>
+{
+}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
+/// Any stored float.
+pub(super) trait Float: Number<Wide: Real, Sum = f64> {}
+
+impl<T: Number<Wide: Real, Sum = f64>> Float for T {}
 
 macro_rules! numbers {
     ($($stored:ty: $wide:ty, $sum:ty, $factor:expr, [$up:expr, $down:expr], [$term:expr, $round:expr];)*) => {$(
@@ -139,4 +155,42 @@ fn to_f16(x: f32) -> f16 {
     let bits = if magnitude < LEAST_NORMAL { subnormal } else { normal };
     let bits = if x.is_nan() { 0x7e00 } else { bits };
     f16::from_bits((bits | x.to_bits() >> 16 & 0x8000) as u16)
+}
+
+/// The sum of products, in an order that no width of vector changes.
+#[inline(always)]
+pub(super) fn dot<T: Float>(a: &[T], b: &[T]) -> T::Wide {
+    /// Adds whole chunks to `sums`, and returns the rest.
+    #[inline(always)]
+    fn add<'a, T: Float, const N: usize>(
+        sums: &mut [T::Wide; N],
+        [a, b]: [&'a [T]; 2],
+    ) -> [&'a [T]; 2] {
+        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<N>(), b.as_chunks::<N>());
+        for (a, b) in a.iter().zip(b) {
+            for lane in 0..N {
+                sums[lane] += a[lane].wide() * b[lane].wide();
+            }
+        }
+        [a_rest, b_rest]
+    }
+    let (zero, mut rest) = (T::Wide::default(), [a, &b[..a.len()]]);
+    let mut sum = [zero];
+    if a.len() >= 8 {
+        let mut many = [zero; 32];
+        rest = add(&mut many, rest);
+        // The hints keep the compiler from shaping each loop's vectors after the next additions.
+        let many = std::hint::black_box(many);
+        let mut few: [_; 8] =
+            std::array::from_fn(|at| (many[at] + many[at + 8]) + (many[at + 16] + many[at + 24]));
+        rest = add(&mut few, rest);
+        sum = [pairwise(std::hint::black_box(few))];
+    }
+    add(&mut sum, rest);
+    sum[0]
+}
+
+#[inline(always)]
+pub(super) fn pairwise<F: Real>(x: [F; 8]) -> F {
+    ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
 }

@@ -170,6 +170,30 @@ pub(super) fn pieces<T>(
     })
 }
 
+/// The outputs of an op, of which each task takes its own part.
+pub(super) trait Outputs: Send {
+    /// The next `len` places of each. An output that is not wanted is empty, and stays so.
+    fn take(&mut self, len: usize) -> Self;
+}
+
+impl<T: Send> Outputs for &mut [T] {
+    fn take(&mut self, len: usize) -> Self {
+        self.split_off_mut(..len).unwrap_or_default()
+    }
+}
+
+impl<A: Outputs, B: Outputs> Outputs for (A, B) {
+    fn take(&mut self, len: usize) -> Self {
+        (self.0.take(len), self.1.take(len))
+    }
+}
+
+impl<A: Outputs, const N: usize> Outputs for [A; N] {
+    fn take(&mut self, len: usize) -> Self {
+        self.each_mut().map(|output| output.take(len))
+    }
+}
+
 /// Whether one row is long enough, among too few, to be split between threads itself.
 pub(super) fn splits_rows(rows: usize, len: usize) -> bool {
     len >= 4 * MIN_TASK && rows < 2 * rayon::current_num_threads()

@@ -5,11 +5,14 @@ use std::ops::Range;
 use burn::tensor::Bytes;
 
 use super::Input;
-use super::buffer::{filled, zeroed};
-use super::keys::{Keying, room};
-use super::parallel::{MIN_TASK, build_rows, pieces, ranges, share, splits_rows, task_len};
+use super::buffer::{filled, room, zeroed};
+use super::keys::Keying;
+use super::parallel::{
+    MIN_TASK, Outputs, pieces, ranges, share, splits_rows, task_len, threads_for,
+};
 use super::rank::{Ranker, gather, short};
-use super::view::{Rows, TOGETHER, restore_dim};
+use super::strided::{restore_dim, stored_in};
+use super::view::{Rows, TOGETHER};
 use super::word::{Word, index_bytes, with_word};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::{Format, Order};
@@ -26,22 +29,10 @@ pub(super) fn pick<W: Word>(
     keep: Keep,
     specs: &[Spec],
 ) -> Vec<Bytes> {
-    let (rows, k) = (Rows::<W>::new(inputs[0], dim), rule.count());
-    let kept = |is_kept| if is_kept { rows.count * k } else { 0 };
-    let (mut values, mut indices) = (zeroed(kept(keep.values())), zeroed(kept(keep.indices())));
-    if rows.count * k > 0 {
-        let order = if let Rule::First { order, .. } = rule { order } else { Order::Ascending };
-        let ranks =
-            matches!(rule, Rule::Ranks { .. }).then(|| Rows::<u32>::innermost(inputs[1]).dense());
-        let job = Job {
-            keying: Keying::new(Format::of(inputs[0].dtype), order),
-            rule: (rule, ranks.as_deref().unwrap_or_default()),
-            split: splits_rows(rows.count, rows.len),
-            rows: &rows,
-        };
-        job.run(&mut values, &mut indices);
-    }
-
+    let ranks =
+        matches!(rule, Rule::Ranks { .. }).then(|| Rows::<u32>::innermost(inputs[1]).dense());
+    let (values, indices) =
+        pick_rows::<W>(inputs[0], dim, (rule, ranks.as_deref().unwrap_or_default()), keep);
     let last = &specs[specs.len() - 1];
     let shape = last.shape.as_slice();
     let values = keep.values().then(|| Bytes::from_elems(restore_dim(values, shape, dim)));
@@ -52,6 +43,32 @@ pub(super) fn pick<W: Word>(
     values.into_iter().chain(indices).collect()
 }
 
+/// The values and the indices that are kept of each row in turn.
+pub(super) fn pick_rows<W: Word>(
+    input: Input,
+    dim: usize,
+    rule: (Rule, &[u32]),
+    keep: Keep,
+) -> (Vec<W>, Vec<u32>) {
+    let rows = Rows::<W>::new(input, dim);
+    let (count, len, k) = (rows.count, rows.len, rule.0.count());
+    let kept = |is_kept| if is_kept { count * k } else { 0 };
+    let (mut values, mut indices) = (zeroed(kept(keep.values())), zeroed(kept(keep.indices())));
+    if count * k > 0 {
+        let order = if let Rule::First { order, .. } = rule.0 { order } else { Order::Ascending };
+        let keying = Keying::new(Format::of(input.dtype), order);
+        let job = Job { rows: &rows, keying, rule, split: splits_rows(count, len) };
+        if rows.too_few_groups(threads_for(count * job.row_cost())) {
+            let (copy, shape, strides) = (rows.dense(), [count, len], [len as isize, 1]);
+            let rows = &Rows::innermost(stored_in(&copy, &shape, &strides));
+            Job { rows, ..job }.run((&mut values, &mut indices));
+        } else {
+            job.run((&mut values, &mut indices));
+        }
+    }
+    (values, indices)
+}
+
 struct Job<'a, W: Word> {
     rows: &'a Rows<'a, W>,
     keying: Keying<W::Key>,
@@ -60,23 +77,24 @@ struct Job<'a, W: Word> {
 }
 
 impl<W: Word> Job<'_, W> {
-    /// An output that is not wanted is empty.
-    fn run(&self, mut values: &mut [W], mut indices: &mut [u32]) {
-        let (count, len, k) = (self.rows.count, self.rows.len, self.rule.0.count());
-        let is_quick = matches!(self.rule.0, Rule::First { .. })
-            && len > QUICK_SHARE * k
+    fn row_cost(&self) -> usize {
+        let (count, len) = (self.rows.count, self.rows.len);
+        let is_quick = matches!(self.rule.0, Rule::First { k, .. } if len > QUICK_SHARE * k)
             && !short::suits(count, len);
-        let cost = if is_quick { len } else { len * SORT_COST };
-        let task_rows = task_len(count, cost).next_multiple_of(self.together());
-        let tasks = ranges(count, task_rows).map(|rows| {
-            (take(&mut values, rows.len() * k), take(&mut indices, rows.len() * k), rows)
-        });
-        share(tasks, |(values, indices, rows)| self.fill(rows, values, indices));
+        if is_quick { len } else { len * SORT_COST }
+    }
+
+    /// An output that is not wanted is empty.
+    fn run(&self, mut outputs: (&mut [W], &mut [u32])) {
+        let (count, k) = (self.rows.count, self.rule.0.count());
+        let task_rows = task_len(count, self.row_cost()).next_multiple_of(self.together());
+        let tasks = ranges(count, task_rows).map(|rows| (outputs.take(rows.len() * k), rows));
+        share(tasks, |((values, indices), rows)| self.fill(rows, values, indices));
     }
 
     /// How many rows are best read at once.
     fn together(&self) -> usize {
-        let is_strided = self.rows.stride() != 1 && !self.split;
+        let is_strided = self.rows.stride != 1;
         if is_strided || short::suits(self.rows.count, self.rows.len) { TOGETHER } else { 1 }
     }
 
@@ -93,7 +111,8 @@ impl<W: Word> Job<'_, W> {
                 short::choose(self.keying, (self.rows, first), self.rule, values, indices);
                 continue;
             }
-            let elements = self.rows.adjacent(first, count, &mut copy).chunks_exact(len);
+            let elements =
+                self.rows.flat(first * len..(first + count) * len, &mut copy).chunks_exact(len);
             let outputs = values.chunks_exact_mut(k).zip(indices.chunks_exact_mut(k));
             for (row, (values, indices)) in elements.zip(outputs) {
                 ranker.choose(self.keying, row, self.rule, values, indices);
@@ -102,17 +121,12 @@ impl<W: Word> Job<'_, W> {
     }
 }
 
-/// The next `len` places of an output, if it has any.
-fn take<'a, T>(output: &mut &'a mut [T], len: usize) -> &'a mut [T] {
-    output.split_off_mut(..len).unwrap_or_default()
-}
-
 fn take_or<'a: 'b, 'b, T: Word>(
     output: &mut &'a mut [T],
     len: usize,
     spare: &'b mut Vec<T>,
 ) -> &'b mut [T] {
-    if output.is_empty() { room(spare, len) } else { take(output, len) }
+    if output.is_empty() { room(spare, len) } else { output.take(len) }
 }
 
 /// Each row of `payload` in the order of its `indices`.
@@ -125,25 +139,4 @@ fn carry<W: Word>(payload: Input, indices: &[u32], dim: usize) -> Bytes {
         }
     });
     Bytes::from_elems(restore_dim(moved, payload.shape, dim))
-}
-
-pub(super) fn unpick<W: Word>(values: Input, indices: Input, dim: usize, spec: &Spec) -> Bytes {
-    fn scatter<W: Word, I: Word>(values: Input, indices: Input, dim: usize, len: usize) -> Vec<W> {
-        let rows = Rows::<W>::new(values, dim);
-        let (values, indices) = (rows.dense(), Rows::<I>::new(indices, dim).dense());
-        build_rows(rows.count, len, |row, output| {
-            let picked = row * rows.len..(row + 1) * rows.len;
-            for (&value, index) in values[picked.clone()].iter().zip(&indices[picked]) {
-                output[index.widen() as usize] = value;
-            }
-        })
-    }
-    let scatter = match indices.dtype.size() {
-        1 => scatter::<W, u8>,
-        2 => scatter::<W, u16>,
-        4 => scatter::<W, u32>,
-        _ => scatter::<W, u64>,
-    };
-    let rows = scatter(values, indices, dim, spec.shape[dim]);
-    Bytes::from_elems(restore_dim(rows, spec.shape.as_slice(), dim))
 }

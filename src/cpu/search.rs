@@ -2,15 +2,15 @@
 //! bisect the row where it lies, and many descend a tree of its keys.
 
 use burn::tensor::Bytes;
+use bytemuck::Zeroable;
 use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::Input;
 use super::buffer::{RUN_AHEAD, filled, prefetch, prefetch_run, zeroed};
 use super::parallel::{fill_rows, pieces, threads_for};
-use super::simd::level;
-use super::strided::part;
+use super::simd::{level, vectorised};
 use super::view::Rows;
-use super::word::{Word, for_class, index_bytes, key, vectorised_for_class};
+use super::word::{Word, ascending, index_bytes, key, vectorised_for_class};
 use crate::op::{Side, Spec};
 use crate::order::Format;
 
@@ -56,36 +56,49 @@ impl<W: Word> Job<'_, W> {
     fn bisect(&self) -> Vec<u32> {
         let cost = VALUE_COST * (self.rows.len.ilog2() as usize + 1);
         filled(self.values.len(), 1, cost, |first, block| {
-            for (row, column, places) in pieces(first, block, self.per_row) {
-                let values = &self.values[row * self.per_row + column..][..places.len()];
-                let (start, stride) = (self.rows.start(row), self.rows.stride());
-                let element = |at: u32| self.rows.stored(start + at as isize * stride, 1)[0];
-                for (places, values) in places.chunks_mut(TOGETHER).zip(values.chunks(TOGETHER)) {
-                    for_class::<W>(
-                        self.format,
-                        #[inline(always)]
-                        |format| self.find(element, values, places, format),
-                    );
+            let mut rows = self.rows.starts(first / self.per_row..self.rows.count);
+            let mut next_row = || rows.next().expect("a row for each value");
+            let (mut start, mut left) = (next_row(), self.per_row - first % self.per_row);
+            let values = self.values[first..][..block.len()].chunks(TOGETHER);
+            for (places, values) in block.chunks_mut(TOGETHER).zip(values) {
+                // Lanes without a value search a row as well.
+                let mut starts = [start; TOGETHER];
+                for slot in &mut starts[..values.len()] {
+                    if left == 0 {
+                        (start, left) = (next_row(), self.per_row);
+                    }
+                    (*slot, left) = (start, left - 1);
                 }
+                vectorised(
+                    #[inline(always)]
+                    || self.find(&starts, values, places),
+                );
             }
         })
     }
 
-    /// Raises each of `places` from 0 to the number of elements that come before its value.
+    /// Sets each of `places` to the number of elements that come before its value in its row.
     #[inline(always)]
-    fn find(&self, element: impl Fn(u32) -> W, values: &[W], places: &mut [u32], format: Format) {
-        let mut targets = [0; TOGETHER];
-        targets.iter_mut().zip(values).for_each(|(target, &value)| *target = key(value, format));
+    fn find(&self, starts: &[isize; TOGETHER], values: &[W], places: &mut [u32]) {
+        let (keying, is_left) = (ascending::<W>(self.format), self.side == Side::Left);
+        let (mut elements, mut found) = ([W::zeroed(); TOGETHER], [0; TOGETHER]);
+        elements[..values.len()].copy_from_slice(values);
+        let mut targets = [W::Key::zeroed(); TOGETHER];
+        targets.iter_mut().zip(elements).for_each(|(target, value)| *target = keying.key(value));
         let mut len = self.rows.len as u32;
         while len > 0 {
             let half = len.div_ceil(2);
-            for (place, &target) in places.iter_mut().zip(&targets) {
-                let key = key(element(*place + half - 1), format);
-                let passed = if self.side == Side::Left { key < target } else { key <= target };
-                *place += std::hint::select_unpredictable(passed, half, 0);
+            for lane in 0..values.len().min(TOGETHER) {
+                elements[lane] = self.rows.element(starts[lane], (found[lane] + half - 1) as usize);
+            }
+            for lane in 0..TOGETHER {
+                let key = keying.key(elements[lane]);
+                let passed = (key < targets[lane]) | (!is_left & (key == targets[lane]));
+                found[lane] += std::hint::select_unpredictable(passed, half, 0);
             }
             len -= half;
         }
+        places.copy_from_slice(&found[..places.len()]);
     }
 
     fn descend<K: Key>(&self) -> Vec<u32> {
@@ -191,7 +204,7 @@ impl<K: Key> Tree<K> {
             match levels.last() {
                 None => fill_rows(level, 1, 1, |first, keys| {
                     let (columns, mut copy) = (first..first + keys.len(), Vec::new());
-                    load(part(rows, rows.start(row), columns, &mut copy), keys, format);
+                    load(rows.part(rows.start(row), columns, &mut copy), keys, format);
                 }),
                 Some(&below) => fill_rows(level, 1, NODE, |first, keys| {
                     let nodes = earlier[below + first * NODE..].chunks_exact(NODE);

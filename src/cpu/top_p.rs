@@ -1,26 +1,32 @@
 //! The top-p mask: the mass is summed in bins of distance from the top, and only the bin where it
-//! suffices is sorted.
+//! suffices is sorted. Short rows are sorted whole.
 
 use burn::tensor::{Bytes, DType};
 use half::{bf16, f16};
 
 use super::Input;
-use super::buffer::zeroed;
+use super::buffer::{filled, zeroed};
 use super::keys::Keying;
 use super::number::Number;
 use super::parallel::{MIN_TASK, fill_rows, splits_rows};
+use super::pick::pick_rows;
 use super::rank::Ranker;
 use super::simd::vectorised;
-use super::view::{Rows, restore_dim};
+use super::strided::restore_dim;
+use super::view::Rows;
 use super::word::{Word, word_bytes};
 use crate::mass::{REACH, weight};
-use crate::op::Spec;
+use crate::op::{Keep, Rule, Spec};
 use crate::order::{Format, Order};
 
 /// Their sums fit the first cache level.
 const MOST_BINS: usize = 2048;
 /// Elements that are weighed at once.
 const BATCH: usize = 256;
+/// Up to this length, the sort of a row costs less than preparing its bins.
+const LONGEST_SORTED: usize = 256;
+/// Weighing a logit costs about as much as moving this many.
+const WEIGHT_COST: usize = 4;
 /// Bins span at least this distance, so that their number for each unit is finite.
 const NARROWEST: f32 = 1e-30;
 /// Marks the elements of the bin where the mass suffices.
@@ -53,8 +59,15 @@ fn masks<W: Word>(
     let rows = Rows::<W>::new(logits, dim);
     let [keying, rising] = [Order::Descending, Order::Ascending]
         .map(|order| Keying::new(Format::of(logits.dtype), order));
+    if rows.len <= LONGEST_SORTED {
+        let rule = Rule::First { k: rows.len, order: Order::Descending, by_index: false };
+        let (sorted, order) = pick_rows::<W>(logits, dim, (rule, &[]), Keep::Both);
+        return from_sorted(&sorted, &order, rows.len, spare_share, |top, logit| {
+            below(&keying, distance, top, logit)
+        });
+    }
     let (elements, mut masks) = (rows.dense(), zeroed(rows.count * rows.len));
-    fill_rows(&mut masks, rows.len, rows.len, |first, masks| {
+    fill_rows(&mut masks, rows.len, WEIGHT_COST * rows.len, |first, masks| {
         let mut ranker = Ranker::new(splits_rows(rows.count, rows.len));
         let elements = elements[first * rows.len..].chunks_exact(rows.len);
         for (row, mask) in elements.zip(masks.chunks_exact_mut(rows.len)) {
@@ -63,13 +76,64 @@ fn masks<W: Word>(
                 ranker.select(keying, row, 0, &mut position);
                 row[position[0] as usize]
             });
-            let bins = (row.len() / 8).clamp(1, MOST_BINS);
+            let bins = (row.len() / 8).min(MOST_BINS);
             let mut scale = Scale { keying, top, distance, bins, bins_per_unit: 0.0 };
             scale.bins_per_unit = bins as f32 / scale.distance(bottom).max(NARROWEST);
             scale.fill(&mut ranker, row, spare_share, mask);
         }
     });
     masks
+}
+
+/// The masks of rows of `len`, from their descending sort.
+fn from_sorted<W: Word>(
+    sorted: &[W],
+    order: &[u32],
+    len: usize,
+    spare_share: u32,
+    distance: impl Fn(W, W) -> f32 + Copy + Sync,
+) -> Vec<u8> {
+    filled(sorted.len(), len, WEIGHT_COST * len, |first, masks| {
+        let sorted = &sorted[first * len..][..masks.len()];
+        let (mut tops, mut weights) = (sorted.to_vec(), vec![0; sorted.len()]);
+        for column in 1..len {
+            tops.chunks_exact_mut(len).for_each(|row| row[column] = row[0]);
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((slot, &top), &logit) in weights.iter_mut().zip(&tops).zip(sorted) {
+                    *slot = weight(distance(top, logit));
+                }
+            },
+        );
+        let rows = weights.chunks_exact(len).zip(order[first * len..].chunks_exact(len));
+        for (mask, (weights, order)) in masks.chunks_exact_mut(len).zip(rows) {
+            let mut lacking = needed(weights.iter().copied().map(u64::from).sum(), spare_share);
+            for (&weight, &at) in weights.iter().zip(order) {
+                mask[at as usize] = u8::from(lacking > 0);
+                lacking = lacking.saturating_sub(weight.into());
+            }
+        }
+    })
+}
+
+/// The mass that the kept logits must reach.
+fn needed(total: u64, spare_share: u32) -> u64 {
+    total - ((u128::from(total) * u128::from(spare_share)) >> 32) as u64
+}
+
+/// The `distance` of a logit from the `top`, or [`REACH`] if that is less or it is not a number.
+#[inline(always)]
+fn below<W: Word>(
+    keying: &Keying<W::Key>,
+    distance: impl Fn(W, W) -> f32,
+    top: W,
+    logit: W,
+) -> f32 {
+    let distance = distance(top, logit);
+    let distance = if distance < REACH { distance } else { REACH };
+    if keying.key(logit) == keying.key(top) { 0.0 } else { distance }
 }
 
 /// Weighs the logits of one row, and bins them in descending order.
@@ -83,12 +147,9 @@ struct Scale<W: Word, D> {
 }
 
 impl<W: Word, D: Fn(W, W) -> f32 + Copy + Sync> Scale<W, D> {
-    /// At most [`REACH`], also where an infinity or a NaN is involved.
     #[inline(always)]
     fn distance(&self, logit: W) -> f32 {
-        let distance = (self.distance)(self.top, logit);
-        let distance = if distance < REACH { distance } else { REACH };
-        if self.keying.key(logit) == self.keying.key(self.top) { 0.0 } else { distance }
+        below(&self.keying, self.distance, self.top, logit)
     }
 
     #[inline(always)]
@@ -107,8 +168,7 @@ impl<W: Word, D: Fn(W, W) -> f32 + Copy + Sync> Scale<W, D> {
                 a
             },
         );
-        let total: u64 = masses.iter().sum();
-        let mut lacking = total - ((u128::from(total) * u128::from(spare_share)) >> 32) as u64;
+        let mut lacking = needed(masses.iter().sum(), spare_share);
         let last_bin = spend(&mut lacking, masses).expect("all of it suffices");
         ranker.fill_parts(mask, MIN_TASK, |first, mask| {
             vectorised(

@@ -48,11 +48,16 @@ macro_rules! with_word {
 }
 pub(super) use with_word;
 
+/// The ascending order, with a width that the compiler knows.
+#[inline(always)]
+pub(super) fn ascending<W: Word>(format: Format) -> Keying<W::Key> {
+    Keying::new(Format { bits: 8 * size_of::<W>() as u32, ..format }, Order::Ascending)
+}
+
 /// The ascending key of an element.
 #[inline(always)]
 pub(super) fn key<W: Word>(element: W, format: Format) -> u64 {
-    let format = Format { bits: 8 * size_of::<W>() as u32, ..format };
-    Keying::<W::Key>::new(format, Order::Ascending).key(element).widen()
+    ascending::<W>(format).key(element).widen()
 }
 
 /// Calls `body(format)` from a branch for each class. Inlined there, its loops over [`key`] have no

@@ -1,10 +1,12 @@
 //! Small numbers that order elements whose keys lie close together.
 
 use crate::cpu::parallel::{share, task_len};
-use crate::cpu::word::{Word, key, vectorised_for_class};
+use crate::cpu::squeeze::Survey;
+use crate::cpu::word::{Word, ascending, key, vectorised_for_class};
 use crate::order::Format;
 
 /// A code is a key's distance from the least one, without the low bits that all keys share.
+/// Unlike a squeeze it can be undone, and it knows the keys that it does not cover.
 #[derive(Clone, Copy)]
 pub(super) struct Codes {
     pub format: Format,
@@ -16,28 +18,21 @@ pub(super) struct Codes {
 impl Codes {
     /// Reads all of `lists`, and gives `None` if they are empty.
     pub fn survey<W: Word>(lists: &[&[W]], format: Format, shared: bool) -> Option<Self> {
-        let any = key(*lists.iter().find_map(|list| list.first())?, format);
         let survey = |part: &[W]| {
-            let (mut least, mut greatest, mut varying) = (W::wrap(any), W::wrap(any), W::zeroed());
+            let mut survey = None;
             vectorised_for_class::<W>(
                 format,
                 #[inline(always)]
-                |format| {
-                    for &element in part {
-                        let key = W::wrap(key(element, format));
-                        (least, greatest) = (least.min(key), greatest.max(key));
-                        varying = W::wrap(varying.widen() | (key.widen() ^ any));
-                    }
-                },
+                |format| survey = Some(Survey::inlined(ascending::<W>(format), part)),
             );
-            [least, greatest, varying].map(W::widen)
+            survey
         };
         let parts = lists.iter().flat_map(|list| {
             share(list.chunks(if shared { task_len(list.len(), 1) } else { usize::MAX }), survey)
         });
-        let [least, greatest, varying] =
-            parts.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1]), a[2] | b[2]])?;
-        Some(Self { format, least, greatest, shift: varying.trailing_zeros() % 64 })
+        let survey = parts.flatten().reduce(Survey::join)?;
+        let [least, greatest] = [survey.least, survey.greatest].map(Word::widen);
+        Some(Self { format, least, greatest, shift: survey.shared_bits() })
     }
 
     /// The number of codes, if it is at most `most`.

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::codes::Codes;
-use super::marks::WORD;
 use super::tally::AHEAD;
 use crate::cpu::buffer::{RUN_AHEAD, prefetch, prefetch_run};
+use crate::cpu::masks::WORD;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 

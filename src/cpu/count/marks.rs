@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::cpu::buffer::zeroed;
-use crate::cpu::parallel::{share, task_len};
-use crate::cpu::simd::vectorised;
+use fearless_simd::dispatch;
 
-/// The places in a word of the bitmap.
-pub(super) const WORD: usize = 64;
+use crate::cpu::buffer::zeroed;
+use crate::cpu::masks::{BLOCK, WORD, list_bits, ones, running_counts};
+use crate::cpu::parallel::{Outputs, share, task_len};
+use crate::cpu::simd::{level, vectorised};
 
 pub(super) struct Marks {
     /// A word, and the number of marks before it.
@@ -50,10 +50,35 @@ impl Marks {
         before as usize + (bits & ((1 << (place % WORD)) - 1)).count_ones() as usize
     }
 
-    /// The word that begins at `place`.
+    /// The word that holds `place`.
     #[inline(always)]
     pub fn word(&self, place: usize) -> u64 {
         self.words[place / WORD][0]
+    }
+
+    /// The marks among `places`, which begin a word. `list` has room for a block more than those.
+    pub fn list<'a>(&self, places: Range<usize>, list: &'a mut [u32]) -> &'a [u32] {
+        let mut len = 0;
+        dispatch!(level(), simd => for first in places.step_by(BLOCK) {
+            len = list_bits(simd, (self.word(first) >> (first % WORD)) as u32, first, list, len);
+        });
+        &list[..len]
+    }
+
+    /// The number of the last mark up to each place from `first` on, which begins a word.
+    pub fn latest(&self, first: usize, numbers: &mut [u32]) {
+        vectorised(
+            #[inline(always)]
+            || {
+                let words = &self.words[first / WORD..];
+                for (numbers, &[bits, before]) in numbers.chunks_mut(WORD).zip(words) {
+                    let base = (before as u32).wrapping_sub(1);
+                    for (number, count) in numbers.iter_mut().zip(&running_counts(bits)) {
+                        *number = base.wrapping_add((*count).into());
+                    }
+                }
+            },
+        );
     }
 
     /// The first mark from `place` on, which begins a word, or else the number of places.
@@ -65,13 +90,13 @@ impl Marks {
     }
 
     /// Splits `list`, which has an item for each mark or is empty, by the tasks that they are in.
-    pub fn split<'a, T>(
+    pub fn split<'a, T: Send>(
         &self,
         mut list: &'a mut [T],
     ) -> impl ExactSizeIterator<Item = &'a mut [T]> {
         self.tasks().map(move |places| {
             let end = if places.end == self.len { self.count } else { self.before(places.end) };
-            list.split_off_mut(..end - self.before(places.start)).unwrap_or_default()
+            list.take(end - self.before(places.start))
         })
     }
 
@@ -91,29 +116,4 @@ fn number(words: &mut [[u64; 2]], mut count: u64) -> u64 {
             count
         },
     )
-}
-
-/// Up to a word of `flags`, the first in the lowest bit.
-#[inline(always)]
-pub(super) fn pack(flags: impl Iterator<Item = bool>) -> u64 {
-    let mut bytes = [0u8; WORD];
-    for (byte, flag) in bytes.iter_mut().zip(flags) {
-        *byte = flag.into();
-    }
-    let mut word = 0;
-    for (at, &eight) in bytes.as_chunks().0.iter().enumerate() {
-        // The product has the low bit of each byte in its top byte.
-        word |= u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * at);
-    }
-    word
-}
-
-/// The places of the ones in `word`, lowest first.
-#[inline(always)]
-pub(super) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let place = (word != 0).then_some(word.trailing_zeros() as usize);
-        word &= word.wrapping_sub(1);
-        place
-    })
 }

@@ -2,9 +2,10 @@
 
 use super::codes::Codes;
 use super::firsts::{Firsts, Homes, NOWHERE, Tree};
-use super::marks::{Marks, WORD, ones, pack};
+use super::marks::Marks;
 use super::tally::AHEAD;
 use crate::cpu::buffer::{atomic, prefetch, zeroed, zeroed_here};
+use crate::cpu::masks::{WORD, ones, pack};
 use crate::cpu::parallel::{fill_rows, share, task_len};
 use crate::cpu::rank::sorted;
 use crate::cpu::simd::vectorised;

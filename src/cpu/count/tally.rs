@@ -1,7 +1,7 @@
 //! Counts codes in a byte each, so that every thread can keep all counts in its own cache.
 
-use super::marks::{WORD, pack};
 use crate::cpu::buffer::{RUN_AHEAD, prefetch, prefetch_run, zeroed_here};
+use crate::cpu::masks::{WORD, pack};
 use crate::cpu::parallel::threads_for;
 use crate::cpu::simd::vectorised;
 

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use burn::tensor::Bytes;
 
 use super::codes::Codes;
-use super::marks::{Marks, WORD, ones, pack};
+use super::marks::Marks;
 use super::tally::{AHEAD, BATCH, Tally};
 use crate::cpu::buffer::{RUN_AHEAD, atomic, prefetch, prefetch_run, zeroed};
+use crate::cpu::masks::{BLOCK, WORD, ones, pack};
 use crate::cpu::parallel::{fill_rows, ranges, share, task_len};
-use crate::cpu::rank::sorted;
+use crate::cpu::rank::{gather, sorted};
 use crate::cpu::simd::vectorised;
 use crate::cpu::view::Rows;
 use crate::cpu::word::{Word, index_bytes, key, vectorised_for_class};
@@ -88,16 +89,19 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
     let lists = heads.split(&mut groups.firsts).zip(heads.split(&mut groups.counts));
     let tasks = heads.tasks().zip(heads.split(&mut groups.values)).zip(lists);
     share(tasks, |((range, values), (firsts, counts))| {
-        let mut group = 0;
-        for first in range.clone().step_by(WORD) {
-            for at in ones(heads.word(first)).map(|bit| first + bit) {
-                values[group] = x[at];
-                if wanted.indices {
-                    counts[group] = at as u32;
-                    firsts[group] = places.map_or(at as u32, |places| places[at]);
+        let (mut group, mut list) = (0, [0; BATCH + BLOCK]);
+        for first in range.clone().step_by(BATCH) {
+            let list = heads.list(first..range.end.min(first + BATCH), &mut list);
+            let own = group..group + list.len();
+            gather(&mut values[own.clone()], x, list);
+            if wanted.indices {
+                counts[own.clone()].copy_from_slice(list);
+                match places {
+                    Some(places) => gather(&mut firsts[own.clone()], places, list),
+                    None => firsts[own.clone()].copy_from_slice(list),
                 }
-                group += 1;
             }
+            group = own.end;
         }
         // Each count holds where its run begins.
         if let Some(last) = counts.len().checked_sub(1) {
@@ -106,21 +110,15 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
         }
     });
 
-    let (step, numbers) = (Marks::step(x.len()), |first: usize, numbers: &mut [u32]| {
-        let (mut bits, mut number) =
-            (heads.word(first), (heads.before(first) as u32).wrapping_sub(1));
-        for output in numbers {
-            (number, bits) = (number.wrapping_add(bits as u32 & 1), bits >> 1);
-            *output = number;
-        }
-    });
+    let step = Marks::step(x.len());
     if let Some(places) = places.filter(|_| wanted.indices) {
         let inverse = atomic(&mut groups.inverse);
         share(heads.tasks(), |range| {
-            let mut some = [0; WORD];
-            for first in range.step_by(WORD) {
-                numbers(first, &mut some);
-                for (at, &number) in (first..places.len()).zip(&some) {
+            let mut numbers = [0; BATCH];
+            for first in range.clone().step_by(BATCH) {
+                let numbers = &mut numbers[..BATCH.min(range.end - first)];
+                heads.latest(first, numbers);
+                for (at, &number) in (first..).zip(&*numbers) {
                     prefetch(inverse, places.get(at + AHEAD).map_or(0, |&place| place as usize));
                     inverse[places[at] as usize].store(number, Relaxed);
                 }
@@ -128,8 +126,7 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
         });
     } else {
         share(groups.inverse.chunks_mut(step).enumerate(), |(task, inverse)| {
-            let words = (task * step..).step_by(WORD).zip(inverse.chunks_mut(WORD));
-            words.for_each(|(first, inverse)| numbers(first, inverse));
+            heads.latest(task * step, inverse)
         });
     }
     groups
@@ -230,9 +227,7 @@ fn of_codes<W: Word>(x: &[W], codes: Codes, range: usize, wanted: Wanted) -> Gro
     });
     if !decodes {
         fill_rows(&mut groups.values[..groups.count], 1, 1, |first, values| {
-            for (value, &at) in values.iter_mut().zip(&groups.firsts[first..]) {
-                *value = x[at as usize];
-            }
+            gather(values, x, &groups.firsts[first..])
         });
     }
     groups

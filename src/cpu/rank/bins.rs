@@ -1,15 +1,18 @@
 //! Counts a row's elements by the leading bits of their keys.
 
-use super::fetch_ahead;
-use super::squeeze::Squeeze;
+use crate::cpu::buffer::fetch_ahead;
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::simd::vectorised;
+use crate::cpu::squeeze::Squeeze;
 use crate::cpu::word::Word;
 
 /// Elements whose codes are made at once.
 const BATCH: usize = 512;
 /// Fewer counters would wait for each other. A vector pass for each is quicker.
 const FEWEST_COUNTERS: usize = 5;
+/// Buckets are made of whole bins, and are nearly full if a bin holds about `2^BIN_LEN_BITS`.
+const BIN_LEN_BITS: u32 = 7;
+const BIN_BITS: [u32; 2] = [10, 14];
 
 /// The codes of a row's elements, less their low bits.
 #[derive(Clone, Copy)]
@@ -20,6 +23,12 @@ pub struct Binning<K> {
 }
 
 impl<K: Key> Binning<K> {
+    /// The bins that `len` elements are spread by.
+    pub fn coarse(keying: Keying<K>, squeeze: Squeeze<K>, len: usize) -> Self {
+        let bits = (len.ilog2() - BIN_LEN_BITS).clamp(BIN_BITS[0], BIN_BITS[1]);
+        Self { keying, squeeze, dropped: squeeze.bits().saturating_sub(bits) }
+    }
+
     pub fn bins(&self) -> usize {
         (self.squeeze.largest >> self.dropped) as usize + 1
     }

@@ -5,39 +5,15 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
-use super::fetch_ahead;
-use crate::cpu::buffer::zeroed;
+use crate::cpu::buffer::{fetch_ahead, zeroed};
 use crate::cpu::keys::{Key, Keying};
-use crate::cpu::parallel::share;
+use crate::cpu::masks::{BLOCK, list_bits};
+use crate::cpu::parallel::{Outputs, share};
 use crate::cpu::simd::level;
 use crate::cpu::word::Word;
 
-/// Keys whose comparisons make one mask.
-pub const BLOCK: usize = 32;
 /// Elements whose keys are made at once.
 const BATCH: usize = 16 * BLOCK;
-
-/// Lists `first` plus the number of each set bit after the `len` entries of `list`, which has room
-/// for a block more. Returns the new length.
-#[inline(always)]
-pub fn list_bits<S: Simd>(simd: S, mask: u32, first: usize, list: &mut [u32], len: usize) -> usize {
-    let (lanes, list) = (S::u32s::LEN, &mut list[len..len + BLOCK]);
-    // Where the lanes must be looked up to be compressed, two scalar steps are quicker.
-    if lanes < 16 && mask.count_ones() <= 2 {
-        list[0] = first as u32 + mask.trailing_zeros();
-        list[1] = first as u32 + (mask & mask.wrapping_sub(1)).trailing_zeros();
-        return len + mask.count_ones() as usize;
-    }
-    let mut added = 0;
-    for part in 0..BLOCK / lanes {
-        let bits = u64::from(mask) >> (part * lanes) & ((1 << lanes) - 1);
-        let numbers = S::u32s::from_fn(simd, |lane| (part * lanes + lane) as u32) + first as u32;
-        let listed = numbers.compress(S::mask32s::from_bitmask(simd, bits));
-        listed.store_slice(&mut list[added..added + lanes]);
-        added += bits.count_ones() as usize;
-    }
-    len + added
-}
 
 /// A place in the stable order, between blocks: after the smaller keys, and after `key` itself in
 /// the blocks before `block`.
@@ -169,13 +145,9 @@ impl<K: Key> Candidates<K> {
         let len = parts.iter().map(|part| part.keys.len()).sum();
         (self.keys, self.positions) = (zeroed(len), zeroed(len));
         self.below = parts.iter().map(|part| part.below).sum();
-        let (mut keys, mut positions) = (&mut self.keys[..], &mut self.positions[..]);
-        let copies = parts.iter().map(|part| {
-            let taken = ..part.keys.len();
-            (part, keys.split_off_mut(taken).zip(positions.split_off_mut(taken)))
-        });
-        share(copies, |(part, room)| {
-            let (keys, positions) = room.expect("the lengths add up");
+        let mut rest = (&mut self.keys[..], &mut self.positions[..]);
+        let copies = parts.iter().map(|part| (part, rest.take(part.keys.len())));
+        share(copies, |(part, (keys, positions))| {
             keys.copy_from_slice(&part.keys);
             positions.copy_from_slice(&part.positions);
         });

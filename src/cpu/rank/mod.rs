@@ -5,20 +5,21 @@ mod filter;
 mod lanes;
 mod mode;
 mod network;
+mod sample;
 mod select;
 pub(super) mod short;
 mod sort;
 mod spread;
-mod squeeze;
 mod tile;
 mod tiny;
 
 use rayon::prelude::*;
 
-use super::buffer::{RUN_AHEAD, prefetch_run, zeroed};
+use super::buffer::{batches, zeroed};
 use super::keys::{Key, Keying};
 use super::parallel::{MIN_TASK, ranges, share, splits_rows};
 use super::simd::vectorised;
+use super::squeeze::{Squeeze, Survey};
 use super::word::Word;
 use crate::op::{Nans, Nth, Rule};
 use crate::order::{Format, Order};
@@ -104,6 +105,11 @@ impl<K: Key> Ranker<K> {
         for rank in ranks {
             *rank = found[wanted.partition_point(|other| other < rank)];
         }
+    }
+
+    fn squeeze<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W]) -> Squeeze<K> {
+        let survey = |_, part: &[W]| Survey::of(keying, part);
+        self.reduce_parts(row, SHORTEST_READ, survey, Survey::join).squeeze()
     }
 
     /// How many elements have `key`.
@@ -192,16 +198,4 @@ pub(super) fn gather<T: Copy>(gathered: &mut [T], source: &[T], positions: &[u32
     for (element, &position) in gathered.iter_mut().zip(positions) {
         *element = source[position as usize];
     }
-}
-
-/// Starts to fetch what a pass will read a little after `batch`.
-#[inline(always)]
-fn fetch_ahead<T>(batch: &[T]) {
-    prefetch_run(batch, RUN_AHEAD, batch.len());
-}
-
-/// A part of a row in pieces, each of which starts to fetch a later one.
-#[inline(always)]
-fn batches<T>(part: &[T]) -> impl Iterator<Item = &[T]> {
-    part.chunks(RUN_AHEAD / 2).inspect(|batch| fetch_ahead(batch))
 }

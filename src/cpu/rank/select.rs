@@ -3,10 +3,12 @@
 
 use std::ops::Range;
 
-use super::filter::{BLOCK, Candidates, Cut, Window};
-use super::squeeze::sample_position;
-use super::{Ranker, SHORTEST_READ, fetch_ahead, tile, tiny};
-use crate::cpu::keys::{Key, Keying, room};
+use super::filter::{Candidates, Cut, Window};
+use super::sample::sample_position;
+use super::{Ranker, SHORTEST_READ, tile, tiny};
+use crate::cpu::buffer::{fetch_ahead, room};
+use crate::cpu::keys::{Key, Keying};
+use crate::cpu::masks::BLOCK;
 use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
@@ -173,11 +175,15 @@ fn bound_by_lanes<W: Word>(keying: Keying<W::Key>, row: &[W], k: usize) -> Cut<W
         #[inline(always)]
         move || {
             let mut bests = [W::Key::MAX; LANES];
-            for block in row.as_chunks::<LANES>().0 {
+            let (blocks, rest) = row.as_chunks::<LANES>();
+            for block in blocks {
                 fetch_ahead(block);
                 for lane in 0..LANES {
                     bests[lane] = bests[lane].min(keying.key(block[lane]));
                 }
+            }
+            for (best, &element) in bests.iter_mut().zip(rest) {
+                *best = keying.key(element).min(*best);
             }
             bests
         },

@@ -1,9 +1,11 @@
 //! The stable sort of a row. A long one is first spread over buckets, in the outputs themselves, and
 //! each bucket is then a tile.
 
+use super::bins::Binning;
 use super::spread::Bucket;
 use super::{Ranker, gather, tile};
-use crate::cpu::keys::{Key, Keying, room};
+use crate::cpu::buffer::room;
+use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::{MIN_TASK, share, task_len};
 use crate::cpu::word::Word;
 
@@ -21,7 +23,8 @@ impl<K: Key> Ranker<K> {
         indices: &mut [u32],
     ) {
         if row.len() > tile::LONGEST {
-            return self.spread_and_sort(keying, row, None, (values, indices));
+            let binning = Binning::coarse(keying, self.squeeze(keying, row), row.len());
+            return self.spread_and_sort(binning, row, None, (values, indices));
         }
         indices.copy_from_slice(self.order(keying, row));
         gather(values, row, indices);
@@ -30,12 +33,12 @@ impl<K: Key> Ranker<K> {
     /// The elements' indices are their `origins`, or else their positions.
     fn spread_and_sort<W: Word<Key = K>>(
         &mut self,
-        keying: Keying<K>,
+        binning: Binning<K>,
         row: &[W],
         origins: Option<&[u32]>,
         outputs: Bucket<W>,
     ) {
-        let mut buckets = self.spread(keying, row, origins, outputs);
+        let (keying, mut buckets) = (binning.keying, self.spread(binning, row, origins, outputs));
         if self.split {
             // A bucket that outweighs a task is left to be shared itself.
             let task = task_len(row.len(), 1).max(tile::LONGEST);
@@ -51,15 +54,17 @@ impl<K: Key> Ranker<K> {
     fn sort_buckets<W: Word<Key = K>>(&mut self, keying: Keying<K>, buckets: &mut [Bucket<W>]) {
         let (mut row, mut origins) = Default::default();
         for (values, indices) in buckets {
+            let squeeze = (values.len() > tile::LONGEST).then(|| self.squeeze(keying, values));
             // A mask or a frequent value fills a bucket that is sorted already.
-            if values.len() > tile::LONGEST && self.squeeze(keying, values).largest == 0 {
+            if squeeze.is_some_and(|squeeze| squeeze.largest == 0) {
                 continue;
             }
             let (row, origins) = (room(&mut row, values.len()), room(&mut origins, values.len()));
             self.fill_parts(row, MIN_TASK, |first, part| copy_from(part, &values[first..]));
             self.fill_parts(origins, MIN_TASK, |first, part| copy_from(part, &indices[first..]));
-            if row.len() > tile::LONGEST {
-                self.spread_and_sort(keying, row, Some(origins), (values, indices));
+            if let Some(squeeze) = squeeze {
+                let binning = Binning::coarse(keying, squeeze, row.len());
+                self.spread_and_sort(binning, row, Some(origins), (values, indices));
                 continue;
             }
             let order = self.tile.order_close(keying.load(row, &mut self.keys), &keying);

@@ -4,41 +4,29 @@ use std::ops::Range;
 use std::slice::IterMut;
 
 use super::bins::Binning;
-use super::squeeze::{Extremes, Squeeze};
 use super::{Ranker, SHORTEST_READ, gather};
-use crate::cpu::buffer::{HUGE_PAGE_BYTES, LINE_BYTES, prefetch, zeroed_here};
+use crate::cpu::buffer::{LINE_BYTES, prefetch, touch_pages, zeroed_here};
 use crate::cpu::keys::{Key, Keying};
-use crate::cpu::parallel::{MIN_TASK, ranges, share};
+use crate::cpu::parallel::{MIN_TASK, Outputs, ranges, share};
 use crate::cpu::word::Word;
 
 /// The size at which a tile is quickest for each element.
 const BUCKET: usize = 1 << 12;
 /// The ends of more buckets than this fall out of the cache.
 const MOST_BUCKETS: usize = 1 << 10;
-/// Buckets are made of whole bins, and are nearly full if a bin holds about `2^BIN_LEN_BITS`.
-const BIN_LEN_BITS: u32 = 7;
-const BIN_BITS: [u32; 2] = [10, 14];
 
 /// Values and their indices.
 pub type Bucket<'a, W> = (&'a mut [W], &'a mut [u32]);
 
 impl<K: Key> Ranker<K> {
-    pub(super) fn squeeze<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W]) -> Squeeze<K> {
-        let extremes = |_, part: &[W]| Extremes::of(keying, part);
-        self.reduce_parts(row, SHORTEST_READ, extremes, Extremes::join).squeeze()
-    }
-
     /// Returns the buckets that still need sorting.
     pub(super) fn spread<'a, W: Word<Key = K>>(
         &self,
-        keying: Keying<K>,
+        binning: Binning<K>,
         row: &[W],
         origins: Option<&[u32]>,
         mut outputs: Bucket<'a, W>,
     ) -> Vec<Bucket<'a, W>> {
-        let squeeze = self.squeeze(keying, row);
-        let bin_bits = (row.len().ilog2() - BIN_LEN_BITS).clamp(BIN_BITS[0], BIN_BITS[1]);
-        let binning = Binning { keying, squeeze, dropped: squeeze.bits().saturating_sub(bin_bits) };
         let part_len = self.part_len(row.len(), MIN_TASK);
         let counts = self.count_parts(binning, row, part_len);
         let mut totals = vec![0; binning.bins()];
@@ -53,8 +41,8 @@ impl<K: Key> Ranker<K> {
         // A bucket of one key needs only its indices moved.
         let moves_values = !few_keys || origins.is_some();
         if self.split && origins.is_none() {
-            self.touch_pages(outputs.1);
-            self.touch_pages(outputs.0);
+            touch_pages(outputs.1);
+            touch_pages(outputs.0);
         }
 
         let mut bucket_of = vec![0u16; totals.len()];
@@ -64,7 +52,7 @@ impl<K: Key> Ranker<K> {
             bucket_of[plan.bins.clone()].fill(number);
             for (targets, counts) in targets.iter_mut().zip(&counts) {
                 let len: u32 = counts[plan.bins.clone()].iter().sum();
-                let (values, indices) = split_off(&mut rest, len as usize);
+                let (values, indices) = rest.take(len as usize);
                 targets.push(Target { values: values.iter_mut(), indices: indices.iter_mut() });
             }
         }
@@ -77,9 +65,9 @@ impl<K: Key> Ranker<K> {
             },
         );
 
-        let buckets = plans.iter().map(|plan| (split_off(&mut outputs, plan.len), plan.is_mixed));
+        let buckets = plans.iter().map(|plan| (outputs.take(plan.len), plan.is_mixed));
         if !moves_values {
-            self.fill_ties(keying, row, buckets.map(|(bucket, _)| bucket));
+            self.fill_ties(binning.keying, row, buckets.map(|(bucket, _)| bucket));
             return Vec::new();
         }
         buckets.filter_map(|(bucket, is_mixed)| is_mixed.then_some(bucket)).collect()
@@ -97,14 +85,6 @@ impl<K: Key> Ranker<K> {
             binning.count(part, &mut counts);
             counts
         })
-    }
-
-    /// In a scatter every thread would be the first to write to every new page, and clear it.
-    fn touch_pages<T: Word>(&self, output: &mut [T]) {
-        const PAGE_BYTES: usize = 4096;
-        self.fill_parts(output, HUGE_PAGE_BYTES / size_of::<T>(), |_, part| {
-            part.iter_mut().step_by(PAGE_BYTES / size_of::<T>()).for_each(|x| *x = T::wrap(1));
-        });
     }
 
     /// Fills in the values of buckets that have one key each, from their indices.
@@ -187,8 +167,4 @@ fn plan_buckets(counts: &[u32], room: usize, exact: bool) -> Vec<Plan> {
         }
     }
     plans
-}
-
-fn split_off<'a, W>(rest: &mut Bucket<'a, W>, len: usize) -> Bucket<'a, W> {
-    rest.0.split_off_mut(..len).zip(rest.1.split_off_mut(..len)).expect("the counts add up")
 }

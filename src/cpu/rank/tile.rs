@@ -6,12 +6,13 @@
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
-use super::filter::{BLOCK, list_bits};
-use super::squeeze::{Extremes, Stretches, sample_position};
+use super::sample::{Stretches, sample_position};
 use super::{network, tiny};
-use crate::cpu::buffer::LINE_BYTES;
-use crate::cpu::keys::{Key, Keying, room};
+use crate::cpu::buffer::{aligned, room};
+use crate::cpu::keys::{Key, Keying};
+use crate::cpu::masks::{BLOCK, list_bits};
 use crate::cpu::simd::{level, vectorised};
+use crate::cpu::squeeze::Survey;
 
 /// Longer rows leave a word too few bits of its key.
 pub const LONGEST: usize = 1 << 14;
@@ -47,6 +48,13 @@ impl Tile {
             tiny::order(keys, order);
             return order;
         }
+        if let Some(reversed) = monotonic(keys) {
+            let order = room(&mut self.sorted, len);
+            for (at, position) in order.iter_mut().enumerate() {
+                *position = if reversed { len - 1 - at } else { at } as u32;
+            }
+            return order;
+        }
         let padded = len.next_power_of_two().max(network::SHORTEST);
         let words = aligned(&mut self.words, padded + BLOCK);
         let sorted = aligned(&mut self.sorted, padded + BLOCK);
@@ -55,7 +63,7 @@ impl Tile {
             encode(&mut words[..padded], keys, stretches.bits(), move |key| stretches.code(key));
             false
         } else {
-            let squeeze = Extremes::of(keying.of_keys(), keys).squeeze();
+            let squeeze = Survey::of(keying.of_keys(), keys).squeeze();
             encode(&mut words[..padded], keys, squeeze.bits(), move |key| squeeze.code(key))
         };
         network::sort(&mut words[..padded], &mut sorted[..padded]);
@@ -75,11 +83,24 @@ impl Tile {
     }
 }
 
-/// Room that starts at a cache line, so that no vector straddles two.
-fn aligned(buffer: &mut Vec<u32>, len: usize) -> &mut [u32] {
-    let words = room(buffer, len + LINE_BYTES / 4);
-    let skipped = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / 4;
-    &mut words[skipped..][..len]
+/// Whether the keys always fall, if they do that or never do. Most others show at the first look.
+fn monotonic<K: Key>(keys: &[K]) -> Option<bool> {
+    let falling = keys[0] > keys[1];
+    let holds = |keys: &[K], next: &[K]| {
+        keys.iter().zip(next).fold(true, |all, (key, next)| all & ((key > next) == falling))
+    };
+    let always = vectorised(
+        #[inline(always)]
+        || {
+            for (keys, next) in keys.chunks(2 * BLOCK).zip(keys[1..].chunks(2 * BLOCK)) {
+                if !holds(keys, next) {
+                    return false;
+                }
+            }
+            true
+        },
+    );
+    always.then_some(falling)
 }
 
 fn sample<K: Key>(keys: &[K]) -> [K; 1 << SAMPLE_BITS] {

@@ -2,11 +2,12 @@
 
 use burn::tensor::Bytes;
 
-use super::walk::{Kernel, LINES, TOGETHER, Tile, chosen, output, walk};
+use super::walk::{Kernel, LINES, TOGETHER, Tile, walk};
 use crate::cpu::Input;
-use crate::cpu::buffer::{RUN_AHEAD, prefetch_run};
+use crate::cpu::buffer::{fetch_ahead, zeroed};
 use crate::cpu::keys::Keying;
 use crate::cpu::simd::vectorised;
+use crate::cpu::view::Rows;
 use crate::cpu::word::{Word, index_bytes};
 use crate::op::{Keep, Spec};
 use crate::order::{Format, Order};
@@ -14,6 +15,8 @@ use crate::order::{Format, Order};
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
 const BLOCK: usize = 512;
+/// Blocks are multiples of this, which leaves their loops no scalar tail. The last one overlaps.
+const UNROLLED: usize = 32;
 const _: () = assert!(LINES <= 256, "the narrowest word numbers the lines");
 
 pub(super) fn first<W: Word>(
@@ -23,35 +26,55 @@ pub(super) fn first<W: Word>(
     keep: Keep,
     specs: &[Spec],
 ) -> Vec<Bytes> {
-    let kernel = Extremes::<W, 1>::new(Format::of(x.dtype), [order]);
-    let places = walk(x, dim, &kernel, |totals, places: &mut [u32]| {
-        places.iter_mut().zip(totals).for_each(|(place, [best])| *place = best.index);
-    });
-    let values = keep.values().then(|| chosen::<W, _>(x, dim, &places, |&place| place as usize));
-    let indices = keep.indices().then(|| index_bytes(places, specs[specs.len() - 1].dtype));
+    let ([values], [indices]) = find::<W, 1>(x, dim, [order], keep);
+    let values = keep.values().then(|| Bytes::from_elems(values));
+    let indices = keep.indices().then(|| index_bytes(indices, specs[specs.len() - 1].dtype));
     values.into_iter().chain(indices).collect()
 }
 
 pub(super) fn both<W: Word>(x: Input, dim: usize, specs: &[Spec]) -> Vec<Bytes> {
-    let format = Format::of(x.dtype);
-    let kernel = Extremes::<W, 2>::new(format, [Order::Ascending, Order::Descending]);
-    let places = walk(x, dim, &kernel, |totals, places: &mut [[u32; 2]]| {
-        for (places, [low, high]) in places.iter_mut().zip(totals) {
-            let low = if Some(high.key.widen()) == format.nan_key() { high } else { low };
-            *places = [low.index, high.index];
-        }
-    });
-    let values = |side: usize| chosen::<W, _>(x, dim, &places, |places| places[side] as usize);
-    let indices = |(side, spec): (usize, &Spec)| {
-        index_bytes(output(&places, |places| places[side]), spec.dtype)
-    };
-    (0..2).map(values).chain(specs[2..].iter().enumerate().map(indices)).collect()
+    let keep = if specs.len() > 2 { Keep::Both } else { Keep::Values };
+    let (values, indices) = find::<W, 2>(x, dim, [Order::Ascending, Order::Descending], keep);
+    let indices =
+        indices.into_iter().zip(&specs[2..]).map(|(list, spec)| index_bytes(list, spec.dtype));
+    values.into_iter().map(Bytes::from_elems).chain(indices).collect()
 }
 
-#[derive(Clone, Copy)]
-struct Best<W> {
-    key: W,
-    index: u32,
+/// The values and the indices that are kept of the first element in each order. With two orders, a
+/// NaN is first in both.
+fn find<W: Word, const N: usize>(
+    x: Input,
+    dim: usize,
+    orders: [Order; N],
+    keep: Keep,
+) -> ([Vec<W>; N], [Vec<u32>; N]) {
+    let (rows, kernel) = (Rows::<W>::new(x, dim), Extremes::new(Format::of(x.dtype), orders));
+    let mut values = orders.map(|_| zeroed(if keep.values() { rows.count } else { 0 }));
+    let mut indices = orders.map(|_| zeroed(if keep.indices() { rows.count } else { 0 }));
+    let outputs =
+        (values.each_mut().map(Vec::as_mut_slice), indices.each_mut().map(Vec::as_mut_slice));
+    walk(&rows, &kernel, outputs, |block, mut bests, (values, indices)| {
+        let len = block.len();
+        if let (2, Some(nan)) = (N, kernel.keying.nan) {
+            let (lows, highs) = bests.indices.split_at_mut(len);
+            for ((low, &high), &key) in lows.iter_mut().zip(&*highs).zip(&bests.keys[len..]) {
+                *low = std::hint::select_unpredictable(key == nan, high, *low);
+            }
+        }
+        for ((values, indices), found) in
+            values.into_iter().zip(indices).zip(bests.indices.chunks(len))
+        {
+            rows.choose(block.start, found.iter().copied(), values);
+            indices.copy_from_slice(&found[..indices.len()]);
+        }
+    });
+    (values, indices)
+}
+
+/// Those of all rows on one side, and then on the other.
+struct Bests<W> {
+    keys: Vec<W>,
+    indices: Vec<u32>,
 }
 
 /// Finds the greatest key on each of `N` sides.
@@ -76,62 +99,67 @@ fn merit<W: Word>(keying: &Keying<W>, element: W, flip: W) -> W {
 }
 
 impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
-    type Totals = Vec<[Best<W>; N]>;
+    type Totals = Bests<W>;
+    const SHORTEST_LINE: usize = if size_of::<W>() == 8 { UNROLLED / 2 } else { UNROLLED };
 
-    fn combine(&self, totals: &mut Self::Totals, later: Self::Totals) {
-        for (best, later) in totals.as_flattened_mut().iter_mut().zip(later.as_flattened()) {
-            *best = std::hint::select_unpredictable(later.key > best.key, *later, *best);
+    fn combine(&self, bests: &mut Bests<W>, later: Bests<W>) {
+        let later = later.keys.into_iter().zip(later.indices);
+        for ((key, index), later) in bests.keys.iter_mut().zip(&mut bests.indices).zip(later) {
+            *index = std::hint::select_unpredictable(later.0 > *key, later.1, *index);
+            *key = later.0.max(*key);
         }
     }
 
-    fn along(&self, rows: Tile<W>, first: usize) -> Self::Totals {
-        let (keying, flips) = (self.keying, self.flips);
-        let mut totals = Vec::with_capacity(rows.count);
+    fn along(&self, rows: Tile<W>, first: usize) -> Bests<W> {
+        let (keying, flips, len) = (self.keying, self.flips, rows.len);
+        let (mut keys, mut indices) = (vec![W::zeroed(); N * rows.count], vec![0; N * rows.count]);
+        let whole = len - len % UNROLLED;
+        let block = |start: usize| match start < whole {
+            true => start..whole.min(start + BLOCK),
+            false => len.saturating_sub(UNROLLED)..len,
+        };
         vectorised(
             #[inline(always)]
             || {
                 for number in 0..rows.count {
-                    let row = rows.get(number);
-                    let mut bests = [Best { key: W::zeroed(), index: 0 }; N];
-                    for (start, block) in (0..).step_by(BLOCK).zip(row.chunks(BLOCK)) {
-                        prefetch_run(block, RUN_AHEAD, block.len());
+                    let (row, mut bests, mut start) = (rows.get(number), [(W::zeroed(), 0); N], 0);
+                    while start < len {
                         let mut tops = [W::zeroed(); N];
-                        for &element in block {
+                        fetch_ahead(&row[block(start)]);
+                        for &element in &row[block(start)] {
                             for (top, flip) in tops.iter_mut().zip(flips) {
                                 *top = merit(&keying, element, flip).max(*top);
                             }
                         }
                         for (best, top) in bests.iter_mut().zip(tops) {
-                            if top > best.key {
-                                (best.key, best.index) = (top, start);
-                            }
+                            *best =
+                                std::hint::select_unpredictable(top > best.0, (top, start), *best);
                         }
+                        start = block(start).end;
                     }
-                    for (best, flip) in bests.iter_mut().zip(flips) {
-                        let start = best.index as usize;
+                    for (side, ((key, start), flip)) in bests.into_iter().zip(flips).enumerate() {
                         let mut offset = u32::MAX;
-                        for (at, &element) in
-                            row[start..row.len().min(start + BLOCK)].iter().enumerate()
-                        {
-                            let found = merit(&keying, element, flip) == best.key;
+                        for (at, &element) in row[block(start)].iter().enumerate() {
+                            let found = merit(&keying, element, flip) == key;
                             offset = offset.min(if found { at as u32 } else { u32::MAX });
                         }
-                        best.index += first as u32 + offset;
+                        keys[side * rows.count + number] = key;
+                        indices[side * rows.count + number] =
+                            (first + block(start).start) as u32 + offset;
                     }
-                    totals.push(bests);
                 }
             },
         );
-        totals
+        Bests { keys, indices }
     }
 
     fn across(&self, tile: Tile<W>, first: usize) -> Self::Totals {
         let (keying, len) = (self.keying, tile.len);
-        let mut scratch = vec![W::zeroed(); 2 * N * len];
+        let (mut keys, mut indices) = (vec![W::zeroed(); 2 * N * len], vec![0; N * len]);
         vectorised(
             #[inline(always)]
             || {
-                let (tops, places) = scratch.split_at_mut(N * len);
+                let (tops, places) = keys.split_at_mut(N * len);
                 let ((tops, other_tops), (places, other_places)) =
                     (tops.split_at_mut(len), places.split_at_mut(len));
                 for first in (0..tile.count).step_by(TOGETHER) {
@@ -144,16 +172,13 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
                         other_places,
                     );
                 }
+                for (index, line) in indices.iter_mut().zip(&keys[N * len..]) {
+                    *index = first as u32 + line.widen() as u32;
+                }
             },
         );
-        let mut totals = vec![[Best { key: W::zeroed(), index: 0 }; N]; len];
-        let (tops, places) = scratch.split_at(N * len);
-        for (side, (tops, places)) in tops.chunks(len).zip(places.chunks(len)).enumerate() {
-            for (total, (&key, line)) in totals.iter_mut().zip(tops.iter().zip(places)) {
-                total[side] = Best { key, index: first as u32 + line.widen() as u32 };
-            }
-        }
-        totals
+        keys.truncate(N * len);
+        Bests { keys, indices }
     }
 }
 

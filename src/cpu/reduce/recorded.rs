@@ -1,14 +1,17 @@
 //! Runs a user's reducer on tiles, with an accumulator in each lane of a machine.
 
 use burn::tensor::{Bytes, DType};
+use bytemuck::Pod;
 use half::{bf16, f16};
 
 use super::machine::{Lane, Machine};
-use super::walk::{Kernel, Tile, chosen, output, walk};
+use super::walk::{Kernel, Tile, walk};
 use crate::cpu::Input;
+use crate::cpu::buffer::{filled, zeroed};
 use crate::cpu::number::Number;
 use crate::cpu::parallel::ranges;
 use crate::cpu::simd::vectorised;
+use crate::cpu::view::Rows;
 use crate::cpu::word::{Word, for_class, index_bytes, key};
 use crate::op::Spec;
 use crate::order::Format;
@@ -43,15 +46,16 @@ impl<'a> Job<'a> {
     fn outputs<W: Word, L: Lane>(self, input: Input, dim: usize, specs: &[Spec]) -> Vec<Bytes> {
         let (code, kernel) =
             (self.program.code.get(), Recorded::<L>(self, std::marker::PhantomData));
-        let results =
-            walk::<W, _, _>(input, dim, &kernel, |mut totals, results: &mut [[L; OUTPUTS]]| {
-                totals.push(vec![L::wrap(input.shape[dim] as u64); results.len()]);
-                for (number, lanes) in
-                    self.call(&code.project, &totals, results.len()).iter().enumerate()
-                {
-                    results.iter_mut().zip(lanes).for_each(|(result, &lane)| result[number] = lane);
-                }
-            });
+        let rows = Rows::<W>::new(input, dim);
+        let mut results = zeroed::<[L; OUTPUTS]>(rows.count);
+        walk(&rows, &kernel, &mut results[..], |_, mut totals, results| {
+            totals.push(vec![L::wrap(rows.len as u64); results.len()]);
+            for (number, lanes) in
+                self.call(&code.project, &totals, results.len()).iter().enumerate()
+            {
+                results.iter_mut().zip(lanes).for_each(|(result, &lane)| result[number] = lane);
+            }
+        });
         let bytes = |(number, (kind, spec)): (usize, (&Yield, &Spec))| {
             let whole = |result: &[L; OUTPUTS]| result[number].widen() as u32;
             match kind {
@@ -59,7 +63,9 @@ impl<'a> Job<'a> {
                     Bytes::from_elems(output(&results, |all| self.rounded::<W, L>(all[number])))
                 }
                 Yield::Uint => index_bytes(output(&results, whole), spec.dtype),
-                Yield::Chosen => chosen::<W, _>(input, dim, &results, |all| whole(all) as usize),
+                Yield::Chosen => Bytes::from_elems(filled(rows.count, 1, 1, |first, block| {
+                    rows.choose(first, results[first..].iter().map(whole), block)
+                })),
             }
         };
         code.yields.iter().zip(specs).enumerate().map(bytes).collect()
@@ -192,4 +198,11 @@ impl<W: Word, L: Lane> Kernel<W> for Recorded<'_, L> {
         totals.extend(later);
         *totals = self.0.call(&self.0.program.code.get().combine, totals, lanes);
     }
+}
+
+/// One output from each row's result.
+fn output<R: Sync, T: Pod + Send>(results: &[R], of: impl Fn(&R) -> T + Sync) -> Vec<T> {
+    filled(results.len(), 1, 1, |first, block: &mut [T]| {
+        block.iter_mut().zip(&results[first..]).for_each(|(output, result)| *output = of(result));
+    })
 }

@@ -1,49 +1,90 @@
-//! Moments and the sums that skip NaNs. Both are two running sums in f64.
+//! Moments and the sums that skip NaNs. Each is one or two running sums in f64.
 
 use burn::tensor::Bytes;
 
-use super::walk::{Kernel, TOGETHER, Tile, output, walk};
+use super::walk::{Kernel, TOGETHER, Tile, walk};
 use crate::cpu::Input;
-use crate::cpu::buffer::{RUN_AHEAD, prefetch_run};
-use crate::cpu::number::Number;
+use crate::cpu::buffer::{fetch_ahead, zeroed};
+use crate::cpu::number::{Float, Real, pairwise};
+use crate::cpu::parallel::Outputs;
 use crate::cpu::simd::vectorised;
+use crate::cpu::view::Rows;
 use crate::reducer::stock::Numbers;
 
 /// The sums that advance together along a row, at every level of vectors.
 const LANES: usize = 16;
 
-pub(super) fn moments<T: Number<Sum = f64>>(x: Input, dim: usize, correction: usize) -> Vec<Bytes> {
+pub(super) fn moments<T: Float>(x: Input, dim: usize, correction: usize) -> Vec<Bytes> {
     let divisor = x.shape[dim].saturating_sub(correction) as f64;
-    let results = walk::<T, _, [T; 2]>(x, dim, &Spread, |totals, results| {
-        for (result, [_, mean, squares]) in results.iter_mut().zip(totals) {
-            // Whether an infinity leaves the mean infinite or NaN would depend on its place.
-            let mean = if squares.is_nan() { f64::NAN } else { mean };
-            *result = [squares / divisor, mean].map(T::round);
-        }
+    let statistics = rounded::<T, T, _, 2>(x, dim, &Spread, move |[_, mean, squares]| {
+        // Whether an infinity leaves the mean infinite or NaN would depend on its place.
+        [squares / divisor, if squares.is_nan() { f64::NAN } else { mean }]
     });
-    (0..2).map(|which| Bytes::from_elems(output(&results, |result| result[which]))).collect()
+    statistics.map(Bytes::from_elems).into()
 }
 
-pub(super) fn numbers<T: Number<Sum = f64>>(x: Input, dim: usize, wanted: Numbers) -> Vec<Bytes> {
-    vec![Bytes::from_elems(walk::<T, _, T>(x, dim, &Known, |totals, results| {
-        for (result, [count, sum, _]) in results.iter_mut().zip(totals) {
-            *result = T::round(match wanted {
-                Numbers::Sum => sum,
-                Numbers::Mean => sum / count,
-                Numbers::Count => count,
-            });
-        }
-    }))]
+pub(super) fn numbers<T: Float>(x: Input, dim: usize, wanted: Numbers) -> Vec<Bytes> {
+    let [statistic] = match wanted {
+        Numbers::Sum => rounded::<T, T, _, 1>(x, dim, &Known::<false>, |[_, sum, _]| [sum]),
+        _ => rounded::<T, T, _, 1>(x, dim, &Known::<true>, move |[count, sum, _]| {
+            [if wanted == Numbers::Mean { sum / count } else { count }]
+        }),
+    };
+    vec![Bytes::from_elems(statistic)]
+}
+
+/// The `statistics` of each row's total.
+fn rounded<T: Float, R: Float, S: Sums, const N: usize>(
+    x: Input,
+    dim: usize,
+    sums: &S,
+    statistics: impl Fn(Total) -> [f64; N] + Copy + Sync,
+) -> [Vec<R>; N] {
+    let rows = Rows::<T>::new(x, dim);
+    let mut lists = [(); N].map(|()| zeroed(rows.count));
+    walk(&rows, sums, lists.each_mut().map(Vec::as_mut_slice), |_, mut totals, outputs| {
+        let [a, b, c] = totals.fields();
+        vectorised(
+            #[inline(always)]
+            move || {
+                for (number, outputs) in outputs.into_iter().enumerate() {
+                    for (output, ((&a, &b), &c)) in
+                        outputs.iter_mut().zip(a.iter().zip(&*b).zip(&*c))
+                    {
+                        *output = R::round(statistics([a, b, c])[number]);
+                    }
+                }
+            },
+        );
+    });
+    lists
 }
 
 /// A count, and up to two statistics.
 type Total = [f64; 3];
 
+/// Each field of a total for all rows in turn.
+pub(super) struct Totals(Vec<f64>);
+
+impl Totals {
+    fn new(rows: usize) -> Self {
+        Self(vec![0.0; 3 * rows])
+    }
+
+    #[inline(always)]
+    fn fields(&mut self) -> [&mut [f64]; 3] {
+        let (rows, mut rest) = (self.0.len() / 3, &mut self.0[..]);
+        [(); 3].map(|()| rest.take(rows))
+    }
+}
+
 trait Sums: Sync {
     /// Whether elements are measured from a centre near their mean.
     const CENTRED: bool;
+    /// Whether the second sum is wanted.
+    const PAIRED: bool = true;
 
-    fn terms(x: f64, centre: f64) -> [f64; 2];
+    fn terms<F: Real>(x: F, centre: f64) -> [f64; 2];
     fn total(sums: [f64; 2], centre: f64, count: f64) -> Total;
     fn merge(a: Total, b: Total) -> Total;
 }
@@ -55,7 +96,8 @@ impl Sums for Spread {
     const CENTRED: bool = true;
 
     #[inline(always)]
-    fn terms(x: f64, centre: f64) -> [f64; 2] {
+    fn terms<F: Real>(x: F, centre: f64) -> [f64; 2] {
+        let x: f64 = x.into();
         [x - centre, (x - centre) * (x - centre)]
     }
 
@@ -75,15 +117,17 @@ impl Sums for Spread {
     }
 }
 
-/// The sum of the elements that are not NaN.
-struct Known;
+/// The sum of the elements that are not NaN, and their number if they are `COUNTED`.
+struct Known<const COUNTED: bool>;
 
-impl Sums for Known {
+impl<const COUNTED: bool> Sums for Known<COUNTED> {
     const CENTRED: bool = false;
+    const PAIRED: bool = COUNTED;
 
     #[inline(always)]
-    fn terms(x: f64, _: f64) -> [f64; 2] {
-        [if x.is_nan() { 0.0 } else { x }, if x.is_nan() { 0.0 } else { 1.0 }]
+    fn terms<F: Real>(x: F, _: f64) -> [f64; 2] {
+        let is_nan = x.partial_cmp(&x).is_none();
+        [if is_nan { F::default() } else { x }.into(), if is_nan { 0.0 } else { 1.0 }]
     }
 
     #[inline(always)]
@@ -102,39 +146,44 @@ fn passes<T, S: Sums>() -> usize {
     if S::CENTRED && size_of::<T>() == 8 { 2 } else { 1 }
 }
 
-impl<T: Number<Sum = f64>, S: Sums> Kernel<T> for S {
-    type Totals = Vec<Total>;
+impl<T: Float, S: Sums> Kernel<T> for S {
+    type Totals = Totals;
 
-    fn along(&self, rows: Tile<T>, _: usize) -> Vec<Total> {
-        let mut totals = vec![[0.0; 3]; rows.count];
+    fn along(&self, rows: Tile<T>, _: usize) -> Totals {
+        let mut totals = Totals::new(rows.count);
+        let [a, b, c] = totals.fields();
         vectorised(
             #[inline(always)]
             || {
-                for (number, total) in totals.iter_mut().enumerate() {
+                for number in 0..rows.count {
                     let row = rows.get(number);
-                    total[1] = row.first().map_or(0.0, |x| x.term());
+                    let mut total = [0.0, row.first().map_or(0.0, |x| x.term()), 0.0];
                     for _ in 0..passes::<T, S>() {
-                        *total =
+                        total =
                             S::total(row_sums::<T, S>(row, total[1]), total[1], row.len() as f64);
                     }
+                    [a[number], b[number], c[number]] = total;
                 }
             },
         );
         totals
     }
 
-    fn across(&self, lines: Tile<T>, _: usize) -> Vec<Total> {
-        let (mut totals, mut scratch) = (vec![[0.0; 3]; lines.len], vec![0.0; 3 * lines.len]);
-        let (centres, sums) = scratch.split_at_mut(lines.len);
-        if S::CENTRED && lines.count > 0 {
-            centres.iter_mut().zip(lines.get(0)).for_each(|(centre, x)| *centre = x.term());
-        }
+    /// The outer fields hold the two sums until they become the total.
+    fn across(&self, lines: Tile<T>, _: usize) -> Totals {
+        let mut totals = Totals::new(lines.len);
+        let [a, centres, b] = totals.fields();
         vectorised(
             #[inline(always)]
             || {
-                for _ in 0..passes::<T, S>() {
-                    sums.fill(0.0);
-                    let (a, b) = sums.split_at_mut(lines.len);
+                if S::CENTRED && lines.count > 0 {
+                    centres.iter_mut().zip(lines.get(0)).for_each(|(centre, x)| *centre = x.term());
+                }
+                for pass in 0..passes::<T, S>() {
+                    if pass > 0 {
+                        a.fill(0.0);
+                        b.fill(0.0);
+                    }
                     let whole = lines.count - lines.count % TOGETHER;
                     for first in (0..whole).step_by(TOGETHER) {
                         add_lines::<T, S, TOGETHER>(lines.four(first), lines.len, centres, a, b);
@@ -143,9 +192,8 @@ impl<T: Number<Sum = f64>, S: Sums> Kernel<T> for S {
                         let line = lines.get(line);
                         add_lines::<T, S, 1>(|at| [line[at]], lines.len, centres, a, b);
                     }
-                    for (at, (total, centre)) in totals.iter_mut().zip(&mut *centres).enumerate() {
-                        *total = S::total([a[at], b[at]], *centre, lines.count as f64);
-                        *centre = total[1];
+                    for ((a, centre), b) in a.iter_mut().zip(&mut *centres).zip(&mut *b) {
+                        [*a, *centre, *b] = S::total([*a, *b], *centre, lines.count as f64);
                     }
                 }
             },
@@ -153,35 +201,39 @@ impl<T: Number<Sum = f64>, S: Sums> Kernel<T> for S {
         totals
     }
 
-    fn combine(&self, totals: &mut Vec<Total>, later: Vec<Total>) {
-        totals.iter_mut().zip(later).for_each(|(total, later)| *total = S::merge(*total, later));
+    fn combine(&self, totals: &mut Totals, mut later: Totals) {
+        let ([a, b, c], [x, y, z]) = (totals.fields(), later.fields());
+        for at in 0..a.len() {
+            [a[at], b[at], c[at]] = S::merge([a[at], b[at], c[at]], [x[at], y[at], z[at]]);
+        }
     }
 }
 
 #[inline(always)]
-fn row_sums<T: Number<Sum = f64>, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
+fn row_sums<T: Float, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
     let (mut a, mut b, (chunks, rest)) = ([0.0; LANES], [0.0; LANES], row.as_chunks::<LANES>());
     for chunk in chunks {
-        prefetch_run(chunk, RUN_AHEAD, LANES);
+        fetch_ahead(chunk);
         for lane in 0..LANES {
-            let terms = S::terms(chunk[lane].term(), centre);
+            let terms = S::terms(chunk[lane].wide(), centre);
             (a[lane], b[lane]) = (a[lane] + terms[0], b[lane] + terms[1]);
         }
     }
     // The hint keeps the compiler from shaping the loop's vectors after these additions.
-    let mut sums = std::hint::black_box([a, b]).map(|lanes| {
-        let half: [f64; 8] = std::array::from_fn(|at| lanes[at] + lanes[at + 8]);
-        ((half[0] + half[4]) + (half[2] + half[6])) + ((half[1] + half[5]) + (half[3] + half[7]))
-    });
+    let sum = |lanes| {
+        let lanes: [f64; LANES] = std::hint::black_box(lanes);
+        pairwise(std::array::from_fn(|at| lanes[at] + lanes[at + 8]))
+    };
+    let mut sums = [sum(a), if S::PAIRED { sum(b) } else { 0.0 }];
     for x in rest {
-        let terms = S::terms(x.term(), centre);
+        let terms = S::terms(x.wide(), centre);
         sums = [sums[0] + terms[0], sums[1] + terms[1]];
     }
     sums
 }
 
 #[inline(always)]
-fn add_lines<T: Number<Sum = f64>, S: Sums, const N: usize>(
+fn add_lines<T: Float, S: Sums, const N: usize>(
     column: impl Fn(usize) -> [T; N],
     len: usize,
     centres: &[f64],
@@ -192,9 +244,12 @@ fn add_lines<T: Number<Sum = f64>, S: Sums, const N: usize>(
     for at in 0..len {
         let mut sums = [a[at], b[at]];
         for x in column(at) {
-            let terms = S::terms(x.term(), centres[at]);
+            let terms = S::terms(x.wide(), centres[at]);
             sums = [sums[0] + terms[0], sums[1] + terms[1]];
         }
-        [a[at], b[at]] = sums;
+        a[at] = sums[0];
+        if S::PAIRED {
+            b[at] = sums[1];
+        }
     }
 }

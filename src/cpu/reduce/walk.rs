@@ -3,14 +3,11 @@
 
 use std::ops::Range;
 
-use burn::tensor::Bytes;
 use bytemuck::Pod;
 
-use crate::cpu::Input;
-use crate::cpu::buffer::{filled, zeroed};
-use crate::cpu::parallel::{share, task_len};
-use crate::cpu::strided::{Runs, part};
-use crate::cpu::view::Rows;
+use crate::cpu::buffer::room;
+use crate::cpu::parallel::{Outputs, ranges, share, task_len};
+use crate::cpu::view::{self, Rows, Runs};
 
 /// The most lines in a tile. A byte can number them.
 pub(super) const LINES: usize = 256;
@@ -18,18 +15,26 @@ pub(super) const LINES: usize = 256;
 pub(super) const TOGETHER: usize = 4;
 /// The most elements of one row in a leaf.
 const LEAF: usize = 1 << 15;
+/// The same for a strided row. The leaves of neighbouring rows are copied together.
+const COPIED_LEAF: usize = LEAF / view::TOGETHER;
 /// Rows that are read together where they lie. Each line is then long enough to be prefetched.
 const ADJACENT_ROWS: usize = 2048;
 /// Rows that are copied together, into a tile that stays in the cache.
-const COPIED_ROWS: usize = 128;
+const COPIED_ROWS: usize = 256;
 /// Shorter rows do not fill enough vectors to pay for a reduction across lanes.
 const LONG_ROW: usize = 48;
 /// With fewer rows, a line does not fill a vector.
 const FEW_ROWS: usize = 8;
+/// A tile of fewer elements costs more to set up than to copy into a larger one.
+const SMALL_TILE: usize = 512;
+/// What the result of a row costs, in elements.
+const ROW_COST: usize = 8;
 
 pub(super) trait Kernel<T>: Sync {
     /// What is known of some elements of each of some rows.
     type Totals: Send;
+    /// Shorter lines would be left to scalar code.
+    const SHORTEST_LINE: usize = FEW_ROWS;
 
     /// Of each of `rows` in turn, whose elements begin at index `first`.
     fn along(&self, rows: Tile<T>, first: usize) -> Self::Totals;
@@ -50,8 +55,8 @@ pub(super) struct Tile<'a, T> {
 }
 
 impl<'a, T: Pod + Send + Sync> Tile<'a, T> {
-    fn dense(stored: &'a [T], count: usize, len: usize) -> Self {
-        Self { stored, first: 0, pitch: len as isize, count, len }
+    fn dense(stored: &'a [T], pitch: usize, count: usize, len: usize) -> Self {
+        Self { stored, first: 0, pitch: pitch as isize, count, len }
     }
 
     fn within(rows: &Rows<'a, T>, start: isize, pitch: isize, count: usize, len: usize) -> Self {
@@ -77,15 +82,15 @@ impl<'a, T: Pod + Send + Sync> Tile<'a, T> {
     }
 }
 
-/// What `finish` makes of the totals of each block of rows, in order.
-pub(super) fn walk<T: Pod + Send + Sync, K: Kernel<T>, R: Pod + Send + Sync>(
-    input: Input,
-    dim: usize,
+/// Calls `finish(rows, totals, outputs)` for each block of rows, with its places in the `outputs`.
+pub(super) fn walk<T: Pod + Send + Sync, K: Kernel<T>, O: Outputs>(
+    rows: &Rows<T>,
     kernel: &K,
-    finish: impl Fn(K::Totals, &mut [R]) + Sync,
-) -> Vec<R> {
-    let plan = Plan::<T>::new(input, dim);
-    let Plan { height, leaf, rows: Rows { count, len, .. }, .. } = plan;
+    mut outputs: O,
+    finish: impl Fn(Range<usize>, K::Totals, O) + Sync,
+) {
+    let plan = Plan::new(rows, K::SHORTEST_LINE);
+    let (leaf, len, blocks) = (plan.leaf, rows.len, plan.blocks());
     let leaves = len.div_ceil(leaf).max(1);
     let total = |rows: Range<usize>, leaves: Range<usize>, copy: &mut Vec<T>| {
         let mut leaf_total = |number: usize| {
@@ -100,34 +105,38 @@ pub(super) fn walk<T: Pod + Send + Sync, K: Kernel<T>, R: Pod + Send + Sync>(
     };
 
     // A task is a whole subtree, so its size does not show in the result.
-    let blocks = count.div_ceil(height);
-    let task = match task_len(blocks * leaves, height.min(count) * leaf.min(len)) {
-        task if task < leaves => 1 << task.ilog2(),
-        task => task,
-    };
-    let mut output = zeroed(count);
+    let tile_cost = (rows.count * (len + ROW_COST)).div_ceil((blocks * leaves).max(1));
+    let task = task_len(blocks * leaves, tile_cost);
     if task >= leaves {
-        let step = task / leaves * height;
-        share(output.chunks_mut(step).enumerate(), |(task, output)| {
+        let tasks = ranges(blocks, task / leaves);
+        let tasks = tasks.map(|blocks| (outputs.take(plan.rows_of(blocks.clone()).len()), blocks));
+        share(tasks, |(mut outputs, blocks)| {
             let mut copy = Vec::new();
-            for (first, output) in (task * step..).step_by(height).zip(output.chunks_mut(height)) {
-                finish(total(first..first + output.len(), 0..leaves, &mut copy), output);
+            for rows in blocks.map(|block| plan.rows_of(block..block + 1)) {
+                let outputs = outputs.take(rows.len());
+                finish(rows.clone(), total(rows, 0..leaves, &mut copy), outputs);
             }
         });
-        return output;
+        return;
     }
+    let task = 1 << task.ilog2();
     let subtrees = leaves.div_ceil(task);
     let mut totals = share(0..blocks * subtrees, |number| {
-        let (row, first) = (number / subtrees * height, number % subtrees * task);
-        let rows = row..count.min(row + height);
-        Some(total(rows, first..leaves.min(first + task), &mut Vec::new()))
+        let (block, first) = (number / subtrees, number % subtrees * task);
+        Some(total(
+            plan.rows_of(block..block + 1),
+            first..leaves.min(first + task),
+            &mut Vec::new(),
+        ))
     });
-    let blocks = output.chunks_mut(height).zip(totals.chunks_mut(subtrees));
-    share(blocks, |(output, totals)| {
+    let blocks = totals.chunks_mut(subtrees).enumerate().map(|(block, totals)| {
+        let rows = plan.rows_of(block..block + 1);
+        (outputs.take(rows.len()), rows, totals)
+    });
+    share(blocks, |(outputs, rows, totals)| {
         let mut take = |number: usize| totals[number].take().expect("each is taken once");
-        finish(tree(kernel, 0..subtrees, &mut take), output);
+        finish(rows, tree(kernel, 0..subtrees, &mut take), outputs);
     });
-    output
 }
 
 fn tree<T, K: Kernel<T>>(
@@ -145,28 +154,41 @@ fn tree<T, K: Kernel<T>>(
 }
 
 struct Plan<'a, T> {
-    rows: Rows<'a, T>,
-    runs: Runs,
+    rows: &'a Rows<'a, T>,
     /// Whether a vector holds neighbouring elements of one row, and not one element of many rows.
     along: bool,
     /// The most rows and columns in a tile.
     height: usize,
     leaf: usize,
+    /// No block of rows goes past a multiple of this, so that tiles within a run need no copy.
+    span: usize,
 }
 
 impl<'a, T: Pod + Send + Sync> Plan<'a, T> {
-    fn new(input: Input<'a>, dim: usize) -> Self {
-        let (rows, runs) = (Rows::new(input, dim), Runs::of(input, dim));
-        let adjacent = runs.pitch == 1 && runs.len >= FEW_ROWS;
-        let along = rows.count < FEW_ROWS || (!adjacent && rows.len >= LONG_ROW);
-        let (height, leaf) = match (along, adjacent) {
-            (true, _) => ((LEAF / rows.len.max(1)).clamp(1, ADJACENT_ROWS), LEAF),
-            // A tile within one run needs no copy.
-            (_, true) if runs.len <= ADJACENT_ROWS => (runs.len, LINES),
-            (_, true) => (ADJACENT_ROWS, LINES),
-            _ => (COPIED_ROWS, LINES),
+    fn new(rows: &'a Rows<'a, T>, shortest_line: usize) -> Self {
+        let Rows { count, len, stride, runs, .. } = *rows;
+        let adjacent = runs.pitch == 1 && runs.len >= shortest_line && runs.len * len >= SMALL_TILE;
+        let along = !adjacent && (count < FEW_ROWS || len >= LONG_ROW);
+        let (height, leaf, span) = if adjacent {
+            (runs.len.div_ceil(runs.len.div_ceil(ADJACENT_ROWS)), LINES, runs.len)
+        } else if along {
+            let leaf = if stride == 1 { LEAF } else { COPIED_LEAF };
+            let span = if stride == 1 && runs.len * len >= SMALL_TILE { runs.len } else { count };
+            ((LEAF / len.clamp(1, leaf)).min(ADJACENT_ROWS), leaf, span)
+        } else {
+            (COPIED_ROWS, LINES, count)
         };
-        Self { rows, runs, along, height, leaf }
+        Self { rows, along, height, leaf, span: span.max(1) }
+    }
+
+    fn blocks(&self) -> usize {
+        self.rows.count / self.span * self.span.div_ceil(self.height)
+    }
+
+    fn rows_of(&self, blocks: Range<usize>) -> Range<usize> {
+        let each = self.span.div_ceil(self.height);
+        let first = |block: usize| block / each * self.span + block % each * self.height;
+        first(blocks.start)..first(blocks.end)
     }
 
     /// Some `columns` of some rows: where they lie, or else in `copy`.
@@ -176,48 +198,22 @@ impl<'a, T: Pod + Send + Sync> Plan<'a, T> {
         columns: Range<usize>,
         copy: &'b mut Vec<T>,
     ) -> Tile<'b, T> {
-        let (rows, Runs { len: run, pitch }) = (&self.rows, self.runs);
-        let (height, width, stride) = (numbers.len(), columns.len(), rows.stride());
+        let (rows, Runs { len: run, pitch }) = (self.rows, self.rows.runs);
+        let (height, width, stride) = (numbers.len(), columns.len(), rows.stride);
         let (count, len) = if self.along { (height, width) } else { (width, height) };
         let (pitch, step) = if self.along { (pitch, stride) } else { (stride, pitch) };
         if width > 0 && step == 1 && numbers.start % run + height <= run {
             let start = rows.start(numbers.start) + columns.start as isize * stride;
             return Tile::within(rows, start, pitch, count, len);
         }
-        copy.resize(count * len, T::zeroed());
-        let mut row_copy = Vec::new();
-        for (row, start) in self.runs.starts(rows, numbers).enumerate() {
-            let elements = part(rows, start, columns.clone(), &mut row_copy);
-            if self.along {
-                copy[row * len..][..len].copy_from_slice(elements);
-            } else {
-                copy.chunks_exact_mut(len).zip(elements).for_each(|(line, &x)| line[row] = x);
-            }
+        if self.along {
+            let copy = room(copy, count * len);
+            rows.copy_rows(numbers.start, columns, copy);
+            return Tile::dense(copy, width, count, len);
         }
-        Tile::dense(copy, count, len)
+        let copy = room(copy, count * COPIED_ROWS);
+        let starts = rows.start_lines::<COPIED_ROWS>(numbers).next().expect("a row");
+        rows.copy_lines(&starts, columns.start, copy.as_chunks_mut().0);
+        Tile::dense(copy, COPIED_ROWS, count, len)
     }
-}
-
-/// One output from each row's result.
-pub(super) fn output<R: Sync, T: Pod + Send>(results: &[R], of: impl Fn(&R) -> T + Sync) -> Vec<T> {
-    filled(results.len(), 1, 1, |first, block: &mut [T]| {
-        block.iter_mut().zip(&results[first..]).for_each(|(output, result)| *output = of(result));
-    })
-}
-
-/// The element of each row at the `index` in its result.
-pub(super) fn chosen<T: Pod + Send + Sync, R: Sync>(
-    input: Input,
-    dim: usize,
-    results: &[R],
-    index: impl Fn(&R) -> usize + Sync,
-) -> Bytes {
-    let (rows, runs) = (Rows::<T>::new(input, dim), Runs::of(input, dim));
-    Bytes::from_elems(filled(results.len(), 1, 1, |first, block: &mut [T]| {
-        let sources = runs.starts(&rows, first..results.len()).zip(&results[first..]);
-        for (output, (start, result)) in block.iter_mut().zip(sources) {
-            let index = index(result).min(rows.len - 1) as isize;
-            *output = rows.stored(start + index * rows.stride(), 1)[0];
-        }
-    }))
 }

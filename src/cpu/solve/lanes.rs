@@ -2,7 +2,8 @@
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
-use super::vectors::{Real, Vector, gather, scatter};
+use super::vectors::{Vector, gather, scatter};
+use crate::cpu::number::Real;
 use crate::cpu::simd::level;
 use crate::op::Triangle;
 

@@ -1,7 +1,8 @@
-//! LU factorisation and substitution on dense row-major matrices. No multiplication is fused with
-//! its subtraction, so the width of the vectors does not show in the results.
+//! LU factorisation, substitution and products on dense row-major matrices.
 
+mod factor;
 mod lanes;
+mod product;
 mod strips;
 mod substitute;
 mod vectors;
@@ -12,15 +13,14 @@ use burn::tensor::{Bytes, DType};
 
 use super::buffer::{filled, zeroed};
 use super::lu::Swaps;
+use super::number::Real;
 use super::parallel::{share, task_len};
-use super::simd::vectorised;
-use super::strided::part;
 use super::view::Rows;
 use super::word::index_bytes;
 use super::{Input, status};
 use crate::op::{Linalg, Spec, Triangle};
-use substitute::substitute;
-use vectors::{MOST_LANES, Real, subtract_rows, swap_rows};
+use substitute::Systems;
+use vectors::{MOST_LANES, swap_rows};
 
 /// Multiply-adds that cost about as much as moving one element.
 const CHEAP: usize = 8;
@@ -29,6 +29,14 @@ pub(super) fn run(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     match inputs[0].dtype {
         DType::F64 => run_as::<f64>(op, specs, inputs),
         _ => run_as::<f32>(op, specs, inputs),
+    }
+}
+
+/// The products of matrices. Only their `upper` triangles or else the rest are made, if that is given.
+pub(crate) fn product(a: Input, b: Input, upper: Option<bool>) -> Bytes {
+    match a.dtype {
+        DType::F64 => Bytes::from_elems(product::product::<f64>(a, b, upper)),
+        _ => Bytes::from_elems(product::product::<f32>(a, b, upper)),
     }
 }
 
@@ -51,41 +59,21 @@ fn run_as<F: Real>(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
                     }
                 }
             };
-            let x = solve(&b.dense(), n, r, |first, x| {
-                for (matrix, x) in (first..).zip(x.chunks_exact_mut(n * r)) {
-                    swap_rows(x, r, 0, swaps.of(matrix));
-                }
-                let lu = &lu[first * n * n..][..x.len() / r * n];
-                substitute(lu, x, [n, r], &[Triangle::L, Triangle::U]);
-                find_zero(first, lu);
-            });
-            if r == 0 {
-                find_zero(0, &lu);
-            }
+            let systems = Systems {
+                size: [n, r],
+                triangles: &[Triangle::L, Triangle::U],
+                count: a.count / n.max(1),
+            };
+            let x = solve(&lu, &b.dense(), systems, Some(&swaps), &find_zero);
             let zero = Some(zero.into_inner()).filter(|&at| at != usize::MAX);
             vec![Bytes::from_elems(x), status([], swaps.fault.or(zero))]
         }
         Linalg::Substitute(triangle) => {
-            let t = a.dense();
-            let fill = |first, x: &mut [F]| substitute(&t[first * n * n..], x, [n, r], &[triangle]);
-            vec![Bytes::from_elems(solve(&b.dense(), n, r, fill))]
+            let systems =
+                Systems { size: [n, r], triangles: &[triangle], count: a.count / n.max(1) };
+            vec![Bytes::from_elems(solve(&a.dense(), &b.dense(), systems, None, &|_, _| {}))]
         }
-        Linalg::Product => {
-            let b = b.dense();
-            let product = filled(a.count * r, r, n * r.div_ceil(CHEAP), |first, rows: &mut [F]| {
-                let mut copy = Vec::new();
-                for (row, output) in (first..).zip(rows.chunks_exact_mut(r)) {
-                    let weights = part(&a, a.start(row), 0..a.len, &mut copy);
-                    let b = &b[row / m * n * r..];
-                    vectorised(
-                        #[inline(always)]
-                        || subtract_rows(output, weights, b, r),
-                    );
-                    output.iter_mut().for_each(|x| *x = -*x);
-                }
-            });
-            vec![Bytes::from_elems(product)]
-        }
+        Linalg::Product => vec![product(inputs[0], inputs[1], None)],
     }
 }
 
@@ -102,16 +90,39 @@ fn factor<F: Real>(a: &[F], m: usize, n: usize) -> (Vec<F>, Vec<u32>) {
     let tasks = a.chunks(step * size).zip(lu.chunks_mut(step * size));
     share(tasks.zip(pivots.chunks_mut(step * k)), |((a, lu), pivots)| match in_lanes {
         true => lanes::factor(a, lu, pivots, [m, n]),
-        false => strips::factor(a, lu, pivots, [m, n], count),
+        false => factor::factor(a, lu, pivots, [m, n], count),
     });
     (lu, pivots)
 }
 
-/// Calls `solve(first_matrix, x)` on blocks of a copy of the right sides `b`.
-fn solve<F: Real>(b: &[F], n: usize, r: usize, solve: impl Fn(usize, &mut [F]) + Sync) -> Vec<F> {
-    let group = if lanes::substitutes(b.len() / (n * r).max(1), n, r) { MOST_LANES } else { 1 };
+/// The solutions for the right sides `b`, after their `swaps`. Calls `inspect(first_matrix, matrices)`
+/// on all of `t`, while it is in the cache.
+fn solve<F: Real>(
+    t: &[F],
+    b: &[F],
+    systems: Systems,
+    swaps: Option<&Swaps>,
+    inspect: &(dyn Fn(usize, &[F]) + Sync),
+) -> Vec<F> {
+    let Systems { size: [n, r], triangles, count } = systems;
+    if b.is_empty() {
+        inspect(0, t);
+    }
+    let in_lanes = lanes::substitutes(count, n, r);
+    let orders = swaps.filter(|_| !in_lanes).map(|swaps| swaps.permutations(false));
+    let group = if in_lanes { MOST_LANES } else { 1 };
     filled(b.len(), group * n * r, group * n * n * r.div_ceil(CHEAP), |first, x: &mut [F]| {
-        x.copy_from_slice(&b[first * group * n * r..][..x.len()]);
-        solve(first * group, x);
+        let first = first * group;
+        let (t, b) = (&t[first * n * n..][..x.len() / r * n], &b[first * n * r..][..x.len()]);
+        if in_lanes {
+            x.copy_from_slice(b);
+            for (matrix, x) in (first..).zip(x.chunks_exact_mut(n * r)) {
+                swap_rows(x, r, 0, swaps.map_or(&[], |swaps| swaps.of(matrix)));
+            }
+            lanes::substitute(t, x, [n, r], triangles);
+        } else {
+            systems.solve(t, b, orders.as_ref().map(|orders| &orders[first * n..]), x);
+        }
+        inspect(first, t);
     })
 }

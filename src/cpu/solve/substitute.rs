@@ -1,80 +1,161 @@
-//! Solves triangular systems in place.
+//! Solves triangular systems in blocks of rows, each after one product with the rows before it.
 
-use super::vectors::{Real, subtract_rows};
-use super::{CHEAP, lanes};
-use crate::cpu::parallel::{ranges, share, threads_for};
-use crate::cpu::simd::vectorised;
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch};
+
+use super::CHEAP;
+use super::product::{BAND, Weights, in_bands, subtract_product_with};
+use super::strips::{Strip, Strips, WIDTH, each};
+use crate::cpu::number::{Real, dot};
+use crate::cpu::parallel::{ranges, share, task_len, threads_for};
+use crate::cpu::simd::level;
 use crate::op::Triangle;
 
-/// Right sides of a large system that one thread takes at a time.
-const STRIP: usize = 32;
-/// The sums that advance together in a long row's product with a single right side.
-const CHAINS: usize = 16;
+/// Rows whose product threads can share, and which one of them then solves.
+const BLOCK: usize = 24 * BAND;
+/// So few right sides would leave the lanes of a strip idle, and are taken one at a time.
+const FEW_SIDES: usize = 3;
 
-/// Solves with each of the `triangles` of each matrix of `t` in turn, on the `r` columns of `x`.
-pub(super) fn substitute<F: Real>(
-    t: &[F],
-    x: &mut [F],
-    [n, r]: [usize; 2],
-    triangles: &[Triangle],
-) {
-    if lanes::substitutes(x.len() / (n * r), n, r) {
-        return lanes::substitute(t, x, [n, r], triangles);
-    }
-    for (t, x) in t.chunks_exact(n * n).zip(x.chunks_exact_mut(n * r)) {
-        if r <= STRIP || threads_for(n * n * (r / CHEAP)) == 1 {
-            by_rows(t, x, [n, r], triangles);
-            continue;
+/// A batch of `count` systems, of some rows and right sides, each solved with `triangles` in turn.
+#[derive(Clone, Copy)]
+pub(super) struct Systems<'a> {
+    pub size: [usize; 2],
+    pub triangles: &'a [Triangle],
+    pub count: usize,
+}
+
+impl Systems<'_> {
+    /// Fills `x` with the solutions of some of them, for the rows of `b` in their `orders`.
+    pub fn solve<F: Real>(self, t: &[F], b: &[F], orders: Option<&[u32]>, x: &mut [F]) {
+        let [n, r] = self.size;
+        match r <= FEW_SIDES && (r == 1 || n > BLOCK) {
+            true => self.in_strips::<F, 1>(t, b, orders, x),
+            false => self.in_strips::<F, WIDTH>(t, b, orders, x),
         }
-        let strips = share(ranges(r, STRIP), |columns| {
-            let mut strip = Vec::with_capacity(n * columns.len());
-            x.chunks_exact(r).for_each(|row| strip.extend_from_slice(&row[columns.clone()]));
-            by_rows(t, &mut strip, [n, columns.len()], triangles);
-            strip
-        });
-        for (number, row) in x.chunks_exact_mut(r).enumerate() {
-            for (part, strip) in row.chunks_mut(STRIP).zip(&strips) {
-                part.copy_from_slice(&strip[number * part.len()..][..part.len()]);
-            }
+    }
+
+    fn in_strips<F: Real, const W: usize>(
+        self,
+        t: &[F],
+        b: &[F],
+        orders: Option<&[u32]>,
+        x: &mut [F],
+    ) {
+        let [n, r] = self.size;
+        let threads = threads_for(n * n * r.div_ceil(CHEAP));
+        let (shared, shares_rows) = (threads > self.count, threads > self.count * r.div_ceil(W));
+        let mut strips = Strips::<F, W>::new([n, r], shared);
+        for (matrix, x) in x.chunks_exact_mut(n * r).enumerate() {
+            strips.load(&b[matrix * n * r..], orders.map(|orders| &orders[matrix * n..]));
+            let t = Weights { elements: &t[matrix * n * n..], pitch: n };
+            each(strips.all(), n, shared, |number, strip| {
+                for &triangle in self.triangles {
+                    solve_strip(strip, t, triangle, r - number * W, shares_rows);
+                }
+            });
+            strips.store(x, |x| x);
         }
     }
 }
 
-fn by_rows<F: Real>(t: &[F], x: &mut [F], [n, r]: [usize; 2], triangles: &[Triangle]) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for &Triangle { upper, unit } in triangles {
-                for step in 0..n {
-                    let row = if upper { n - 1 - step } else { step };
-                    let (weights, (above, rest)) = (&t[row * n..][..n], x.split_at_mut(row * r));
-                    let (own, below) = rest.split_at_mut(r);
-                    let (others, known) = if upper {
-                        (&weights[row + 1..], &*below)
-                    } else {
-                        (&weights[..row], &*above)
-                    };
-                    match own {
-                        [own] if others.len() >= 4 * CHAINS => *own -= dot(others, known),
-                        _ => subtract_rows(own, others, known, r),
-                    }
-                    if !unit {
-                        let diagonal = weights[row];
-                        own.iter_mut().for_each(|x| *x /= diagonal);
-                    }
-                }
+fn solve_strip<F: Real, const W: usize>(
+    x: &mut [[F; W]],
+    t: Weights<F>,
+    triangle: Triangle,
+    width: usize,
+    shared: bool,
+) {
+    for step in steps(x.len(), BLOCK, triangle) {
+        let (first, (own, weights, known)) = (step.0.start, split(x, t, step));
+        if !known.is_empty() {
+            let rows = if shared { task_len(own.len(), known.len()) } else { BLOCK };
+            let rows = rows.next_multiple_of(BAND);
+            share(own.chunks_mut(rows).enumerate(), |(task, own)| {
+                let weights = weights.from(task * rows, 0);
+                dispatch!(level(), simd => subtract(simd, own, weights, known, width))
+            });
+        }
+        solve_block(own, t.from(first, first), triangle, width);
+    }
+}
+
+/// Solves for at least the first `width` columns of `x`, on this thread.
+pub(super) fn solve_block<F: Real, const W: usize>(
+    x: &mut [[F; W]],
+    t: Weights<F>,
+    triangle: Triangle,
+    width: usize,
+) {
+    dispatch!(level(), simd => for step in steps(x.len(), BAND, triangle) {
+        let (first, (band, weights, known)) = (step.0.start, split(x, t, step));
+        subtract(simd, band, weights, known, width);
+        let t = t.from(first, first);
+        for step in steps(band.len(), 1, triangle) {
+            let (row, (own, weights, known)) = (step.0.start, split(band, t, step));
+            match strip(own, known) {
+                Some((own, known)) => _ = in_bands::<_, F, 1, 4>(simd, (own, 0), weights, known, width),
+                None => own[0][0] -= dot(weights.row(0, known.len()), known.as_flattened()),
             }
-        },
-    );
+            if !triangle.unit {
+                let diagonal = t.row(row, row + 1)[row];
+                own[0].iter_mut().for_each(|x| *x /= diagonal);
+            }
+        }
+    });
 }
 
 #[inline(always)]
-fn dot<F: Real>(a: &[F], b: &[F]) -> F {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<CHAINS>(), b.as_chunks::<CHAINS>());
-    let mut sums = [F::zeroed(); CHAINS];
-    for (a, b) in a.iter().zip(b) {
-        (0..CHAINS).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+fn subtract<S: Simd, F: Real, const W: usize>(
+    simd: S,
+    own: &mut [[F; W]],
+    weights: Weights<F>,
+    known: &[[F; W]],
+    width: usize,
+) {
+    match strip(own, known) {
+        _ if known.is_empty() => {}
+        Some((own, known)) => subtract_product_with(simd, own, weights, known, width),
+        None => {
+            for (row, x) in own.as_flattened_mut().iter_mut().enumerate() {
+                *x -= dot(weights.row(row, known.len()), known.as_flattened());
+            }
+        }
     }
-    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| a * b);
-    rest.chain(sums).fold(F::zeroed(), |total, term| total + term)
+}
+
+/// The rows as those of a strip, unless they are a single column.
+#[inline(always)]
+fn strip<'a, F, const W: usize>(
+    own: &'a mut [[F; W]],
+    known: &'a [[F; W]],
+) -> Option<(&'a mut Strip<F>, &'a Strip<F>)> {
+    (W == WIDTH)
+        .then(|| (own.as_flattened_mut().as_chunks_mut().0, known.as_flattened().as_chunks().0))
+}
+
+/// Some rows, and those that are solved before them.
+type Step = (Range<usize>, Range<usize>);
+
+#[inline(always)]
+fn steps(len: usize, rows: usize, Triangle { upper, .. }: Triangle) -> impl Iterator<Item = Step> {
+    ranges(len, rows).map(move |Range { start, end }| match upper {
+        true => (len - end..len - start, len - start..len),
+        false => (start..end, 0..start),
+    })
+}
+
+/// The rows of a step, their weights for the known rows, and those.
+#[inline(always)]
+fn split<'a, 'b, F, R>(
+    x: &'a mut [R],
+    t: Weights<'b, F>,
+    (own, known): Step,
+) -> (&'a mut [R], Weights<'b, F>, &'a [R]) {
+    let weights = t.from(own.start, known.start);
+    let (earlier, later) = x.split_at_mut(own.start.max(known.start));
+    match own.start < known.start {
+        true => (&mut earlier[own], weights, later),
+        false => (&mut later[..own.len()], weights, earlier),
+    }
 }

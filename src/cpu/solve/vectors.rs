@@ -3,14 +3,10 @@
 use fearless_simd::{Simd, prelude::*};
 
 use crate::cpu::buffer::prefetch;
+use crate::cpu::number::Real;
 
 /// The lanes of the widest vector.
 pub(super) const MOST_LANES: usize = 16;
-
-pub(super) trait Real: SimdFloatElement + bytemuck::Pod + Send + Sync + Into<f64> {}
-
-impl Real for f32 {}
-impl Real for f64 {}
 
 /// The widest vector of `F` at a level.
 pub(super) type Vector<F, S> = <F as SimdFloatElement>::Native<S>;
@@ -99,29 +95,4 @@ pub(super) fn swap_rows<F>(rows: &mut [F], width: usize, first: usize, partners:
             above[low * width..][..width].swap_with_slice(&mut rest[..width]);
         }
     }
-}
-
-/// Subtracts from `target`, in order, each weight times its row of `rows`, which lie `pitch` apart.
-#[inline(always)]
-pub(super) fn subtract_rows<F: Real>(target: &mut [F], weights: &[F], rows: &[F], pitch: usize) {
-    /// Takes strips of `N` from `at` on, each in registers, and returns where they end.
-    #[inline(always)]
-    fn strips<F: Real, const N: usize>(
-        (target, weights, rows, pitch): &mut (&mut [F], &[F], &[F], usize),
-        mut at: usize,
-    ) -> usize {
-        for strip in target[at..].as_chunks_mut::<N>().0 {
-            let mut sums = *strip;
-            for (number, &weight) in weights.iter().enumerate() {
-                let row = &rows[number * *pitch + at..][..N];
-                sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum -= weight * x);
-            }
-            (*strip, at) = (sums, at + N);
-        }
-        at
-    }
-    let mut job = (target, weights, rows, pitch);
-    let at = strips::<F, 32>(&mut job, 0);
-    let at = strips::<F, 8>(&mut job, at);
-    strips::<F, 1>(&mut job, at);
 }

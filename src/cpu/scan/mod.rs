@@ -1,22 +1,22 @@
 //! Running sums. The shape alone decides where a dim is cut into parts, so the order of additions
 //! does not depend on the number of threads.
 
-use std::num::Wrapping;
-use std::ops::Add;
+mod lines;
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::Bytes;
-use fearless_simd::{Simd, dispatch, f64x4, prelude::*};
 
 use super::Input;
 use super::buffer::{RUN_AHEAD, filled, prefetch_run, zeroed};
 use super::number::{Number, with_float};
 use super::parallel::{poll, share, task_len, threads_for};
-use super::simd::{level, vectorised};
+use super::simd::vectorised;
 use super::view::Rows;
 use super::word::with_word;
 use crate::op::Scan;
+use lines::{Running, scan_lines, scan_slabs, scan_whole_slabs};
 
 /// About the elements in a part.
 const PART: usize = 1 << 14;
@@ -28,11 +28,11 @@ const MANY_SLABS: usize = 48;
 const FEW_PARTS: usize = 32;
 /// The columns of a strip. Their sums fit the first-level cache.
 const STRIP: usize = 2048;
+/// The fewest columns for a thread. Memory is slow to give shorter runs.
+const THIN_STRIP: usize = 512;
 /// The most bytes that a thread reads twice, the second time from its cache. With fewer, threads
 /// would meet in one huge page of the output.
 const TURN_BYTES: usize = 2 << 20;
-/// Elements of a row that are widened together.
-const BLOCK: usize = 128;
 /// Independent sums that keep the total of a narrow part from being one serial chain.
 const CHAINS: usize = 32;
 
@@ -46,38 +46,51 @@ fn sums<T: Number<Sum: Running>>(input: Input, dim: usize, how: Scan) -> Bytes {
     let width: usize = input.shape[dim + 1..].iter().product();
     let (slab, part) = (input.shape[dim] * width, (PART / width.max(1)).max(PART_LINES) * width);
     let many = source.len() >= MANY_SLABS * slab;
-    let strips = !many && width > 4 * STRIP && slab < FEW_PARTS * part;
+    let strips = !many && width >= 8 * THIN_STRIP && slab < FEW_PARTS * part;
     if many || (slab <= part && !strips) {
         return Bytes::from_elems(filled(source.len(), slab, slab, |first, block: &mut [T]| {
-            let mut sums = vec![T::Sum::default(); width];
-            run(&source[first * slab..][..block.len()], block, slab, &mut sums, how);
+            scan_whole_slabs((&source[first * slab..][..block.len()], block), (slab, width), how);
         }));
     }
     let mut output = zeroed(source.len());
     let slabs = source.chunks(slab).zip(output.chunks_mut(slab));
     if strips {
-        slabs.for_each(|(source, output)| in_strips(source, output, width, how));
+        in_strips(slabs, source.len(), (width, slab), how);
     } else {
         in_parts(slabs, source.len(), (width, part), how);
     }
     Bytes::from_elems(output)
 }
 
-fn in_strips<T: Number<Sum: Running>>(source: &[T], output: &mut [T], width: usize, how: Scan) {
-    let step = task_len(width, source.len() / width).next_multiple_of(STRIP);
-    let mut strips: Vec<Vec<_>> = (0..width.div_ceil(step)).map(|_| Vec::new()).collect();
-    in_order(source.chunks(width).zip(output.chunks_mut(width)), how, |(source, output)| {
-        let pieces = source.chunks(step).zip(output.chunks_mut(step));
-        strips.iter_mut().zip(pieces).for_each(|(strip, piece)| strip.push(piece));
-    });
-    share(strips.into_iter(), |mut lines| {
-        let width = lines[0].0.len();
-        for first in (0..width).step_by(STRIP) {
-            let columns = first..width.min(first + STRIP);
-            let mut sums = vec![T::Sum::default(); columns.len()];
-            for (source, output) in &mut lines {
-                let (source, output) = (&source[columns.clone()], &mut output[columns.clone()]);
-                run(source, output, usize::MAX, &mut sums, how);
+fn in_strips<'a, T: Number>(
+    slabs: impl Iterator<Item = (&'a [T], &'a mut [T])>,
+    len: usize,
+    (width, slab): (usize, usize),
+    how: Scan,
+) {
+    // Two strips for each thread, as wider ones are quicker.
+    let strips_per_slab = (2 * threads_for(len)).div_ceil(len / slab);
+    let step = width.div_ceil(strips_per_slab).next_multiple_of(THIN_STRIP);
+    let mut strips: Vec<Vec<_>> = Vec::new();
+    for (source, output) in slabs {
+        let first = strips.len();
+        strips.resize_with(first + width.div_ceil(step), Vec::new);
+        in_order(source.chunks(width).zip(output.chunks_mut(width)), how, |(source, output)| {
+            let pieces = source.chunks(step).zip(output.chunks_mut(step));
+            strips[first..].iter_mut().zip(pieces).for_each(|(strip, piece)| strip.push(piece));
+        });
+    }
+    let together = task_len(strips.len(), step * (slab / width));
+    share(strips.chunks_mut(together), |strips| {
+        for lines in strips {
+            let width = lines[0].0.len();
+            for first in (0..width).step_by(STRIP) {
+                let columns = first..width.min(first + STRIP);
+                let mut sums = vec![T::Sum::default(); columns.len()];
+                for (source, output) in &mut *lines {
+                    let (source, output) = (&source[columns.clone()], &mut output[columns.clone()]);
+                    scan_lines(source, output, &mut sums, how);
+                }
             }
         }
     });
@@ -126,8 +139,8 @@ fn in_parts<'a, T: Number<Sum: Running>>(
             drop(running);
             current.store(turn + 1, Ordering::Release);
             let parts = source.chunks(part).zip(output.chunks_mut(part));
-            for ((source, output), sums) in parts.zip(starts.chunks_mut(width)) {
-                run(source, output, usize::MAX, sums, how);
+            for (part, starts) in parts.zip(starts.chunks(width)) {
+                scan_slabs(part, usize::MAX, starts, how);
             }
         }
     });
@@ -167,103 +180,6 @@ fn total<T: Number<Sum: Running>>(source: &[T], totals: &mut [T::Sum]) {
 fn add_line<T: Number<Sum: Running>>(sums: &mut [T::Sum], line: &[T]) {
     for (sum, x) in sums.iter_mut().zip(line) {
         *sum = *sum + x.term();
-    }
-}
-
-/// Scans lines as wide as `sums`, starting from those, and from zeros after each `slab` elements.
-fn run<T: Number<Sum: Running>>(
-    source: &[T],
-    output: &mut [T],
-    slab: usize,
-    sums: &mut [T::Sum],
-    how: Scan,
-) {
-    let slabs = source.chunks(slab).zip(output.chunks_mut(slab)).enumerate();
-    let mut block = [T::Sum::default(); 4 + BLOCK];
-    dispatch!(level(), simd => for (number, slab) in slabs {
-        if number > 0 {
-            sums.fill(T::Sum::default());
-        }
-        match &mut *sums {
-            [sum] => along(simd, slab, sum, &mut block, how),
-            _ => across(slab.0, slab.1, sums, how),
-        }
-    });
-}
-
-#[inline(always)]
-fn across<T: Number<Sum: Running>>(source: &[T], output: &mut [T], sums: &mut [T::Sum], how: Scan) {
-    let mut lines = source.chunks(sums.len()).zip(output.chunks_mut(sums.len()));
-    while let Some((line, output)) = if how.reverse { lines.next_back() } else { lines.next() } {
-        for ((x, output), sum) in line.iter().zip(output).zip(&mut *sums) {
-            let (before, after) = (*sum, *sum + x.term());
-            (*sum, *output) = (after, T::round(if how.exclusive { before } else { after }));
-        }
-    }
-}
-
-trait Running: Copy {
-    /// Replaces each of `terms` with `sum` plus all terms up to it.
-    fn accumulate<S: Simd>(simd: S, sum: Self, terms: &mut [[Self; 4]]);
-}
-
-impl Running for f64 {
-    /// Four terms are summed among themselves first, so only one addition waits for the last four.
-    #[inline(always)]
-    fn accumulate<S: Simd>(simd: S, sum: Self, terms: &mut [[Self; 4]]) {
-        let (mut before, zero) = (f64x4::splat(simd, sum), f64x4::splat(simd, 0.0));
-        for terms in terms {
-            let x = f64x4::from_slice(simd, terms);
-            let pairs = x + zero.slide_within_blocks::<1>(x);
-            let all = pairs + zero.slide::<2>(f64x4::splat(simd, pairs[1]));
-            (before + all).store_slice(terms);
-            before += all[3];
-        }
-    }
-}
-
-impl<W: Copy> Running for Wrapping<W>
-where
-    Self: Add<Output = Self>,
-{
-    #[inline(always)]
-    fn accumulate<S: Simd>(_: S, mut sum: Self, terms: &mut [[Self; 4]]) {
-        for term in terms.as_flattened_mut() {
-            sum = sum + *term;
-            *term = sum;
-        }
-    }
-}
-
-/// Widens, sums and rounds a `block` at a time, so that each step is a loop of whole vectors. The
-/// sum so far lies just before the block's terms.
-#[inline(always)]
-fn along<S: Simd, T: Number<Sum: Running>>(
-    simd: S,
-    (source, output): (&[T], &mut [T]),
-    sum: &mut T::Sum,
-    block: &mut [T::Sum; 4 + BLOCK],
-    how: Scan,
-) {
-    let mut blocks = source.chunks(BLOCK).zip(output.chunks_mut(BLOCK));
-    while let Some((source, output)) = if how.reverse { blocks.next_back() } else { blocks.next() }
-    {
-        prefetch_run(source, RUN_AHEAD, source.len());
-        block[3] = *sum;
-        let terms = &mut block[4..][..source.len().next_multiple_of(4)];
-        let widen = |(term, x): (&mut T::Sum, &T)| *term = x.term();
-        match how.reverse {
-            true => terms.iter_mut().zip(source.iter().rev()).for_each(widen),
-            false => terms.iter_mut().zip(source).for_each(widen),
-        }
-        Running::accumulate(simd, *sum, terms.as_chunks_mut().0);
-        *sum = block[3 + source.len()];
-        let sums = &block[4 - usize::from(how.exclusive)..][..source.len()];
-        let round = |(output, &sum): (&mut T, &T::Sum)| *output = T::round(sum);
-        match how.reverse {
-            true => output.iter_mut().zip(sums.iter().rev()).for_each(round),
-            false => output.iter_mut().zip(sums).for_each(round),
-        }
     }
 }
 
