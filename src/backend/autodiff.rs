@@ -9,11 +9,12 @@ use burn_autodiff::{Autodiff, grads::Gradients};
 
 use super::gradient::Gradient;
 use super::operands::Operand;
+use super::pullback::Pullback;
 use super::{ExtraOps, Operands};
 use crate::op::{Keep, Op, Reduction, Spec};
 use crate::order::Format;
 
-impl<B: ExtraOps, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
+impl<B: Pullback, C: CheckpointStrategy> ExtraOps for Autodiff<B, C> {
     fn run(mut op: Op, mut specs: Vec<Spec>, inputs: Operands<Self>) -> Operands<Self> {
         let parents: Vec<_> = inputs.0.iter().filter_map(Operand::float).cloned().collect();
         let tracked = parents.iter().any(|parent| parent.is_tracked());
@@ -87,7 +88,7 @@ fn index_dtype<B: ExtraOps>(device: &Device<B>, len: usize) -> DType {
         .unwrap_or(DType::I64)
 }
 
-fn track<B: ExtraOps, C: CheckpointStrategy, const N: usize>(
+fn track<B: Pullback, C: CheckpointStrategy, const N: usize>(
     parents: [&FloatTensor<Autodiff<B, C>>; N],
     gradient: Gradient<B>,
     output: FloatTensor<B>,
@@ -101,7 +102,7 @@ fn track<B: ExtraOps, C: CheckpointStrategy, const N: usize>(
 #[derive(Debug)]
 struct Step;
 
-impl<B: ExtraOps, const N: usize> Backward<B, N> for Step {
+impl<B: Pullback, const N: usize> Backward<B, N> for Step {
     type State = Gradient<B>;
 
     fn backward(self, ops: Ops<Gradient<B>, N>, grads: &mut Gradients, _: &mut Checkpointer) {

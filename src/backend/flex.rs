@@ -44,7 +44,7 @@ fn owns_dense_storage(tensor: &FlexTensor) -> bool {
     tensor.is_unique() && tensor.layout().contiguous_offsets() == Some((0, len))
 }
 
-fn input(tensor: &FlexTensor) -> Input<'_> {
+pub(super) fn input(tensor: &FlexTensor) -> Input<'_> {
     let layout = tensor.layout();
     Input {
         bytes: tensor.bytes(),

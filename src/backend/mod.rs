@@ -16,6 +16,8 @@ mod ir;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod operands;
+#[cfg(feature = "autodiff")]
+mod pullback;
 #[cfg(feature = "remote")]
 pub(crate) mod remote;
 #[cfg(feature = "autodiff")]

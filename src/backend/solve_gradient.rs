@@ -7,8 +7,9 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
-use super::gradient::{run_one, triangle, zeros};
+use super::gradient::run_one;
 use super::operands::{Operand, Operands};
+use super::pullback::{Pullback, zeros};
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.
@@ -18,7 +19,7 @@ pub(super) struct Factors<B: ExtraOps> {
     pub pivots: IntTensor<B>,
 }
 
-impl<B: ExtraOps> Factors<B> {
+impl<B: Pullback> Factors<B> {
     /// The gradient of `A`, from that of the packed factors.
     pub fn to_matrix(&self, grad: FloatTensor<B>) -> FloatTensor<B> {
         let (shape, lu) = (grad.shape(), &self.lu);
@@ -101,9 +102,9 @@ fn part<B: ExtraOps>(
     B::float_slice(x.clone(), &batch.chain([rows, columns]).map(Slice::from).collect::<Vec<_>>())
 }
 
-fn masked<B: ExtraOps>(x: FloatTensor<B>, upper: bool) -> FloatTensor<B> {
+fn masked<B: Pullback>(x: FloatTensor<B>, upper: bool) -> FloatTensor<B> {
     let shape = x.shape();
-    triangle::<B>(x, upper, shape)
+    B::triangle(x, upper, shape)
 }
 
 fn product<B: ExtraOps>(a: FloatTensor<B>, b: FloatTensor<B>) -> FloatTensor<B> {

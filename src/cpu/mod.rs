@@ -11,6 +11,8 @@ mod masks;
 mod number;
 mod parallel;
 mod pick;
+#[cfg(feature = "autodiff")]
+pub(crate) mod pullback;
 mod rank;
 mod reduce;
 mod scan;

@@ -20,6 +20,7 @@ pub fn tests() -> Tests {
         lu_factor,
         lu_solve,
         large_systems,
+        large_broadcasts,
         untracked_ops,
         checkpointing
     ];
@@ -207,6 +208,41 @@ fn large_systems(device: &Device) {
     let (a, to_b, x) = (a.transpose().into_data(), to_b.into_data(), x.transpose().into_data());
     assert_close(&product(&a, &to_b), &weights, 1e-4, "the right sides");
     assert_close(&product(&to_b, &x), &to_a.neg().into_data(), 1e-4, "the matrices");
+}
+
+/// Enough elements for several tasks, with sums that are exact.
+fn large_broadcasts(device: &Device) {
+    let device = device.clone().autodiff();
+    for shape @ [rows, columns] in [[3, 40_001], [20_003, 5]] {
+        let at = |row: usize, column: usize| ((row * 3 + column) % 7) as f32;
+        let table = |element: &dyn Fn(usize, usize) -> f32| {
+            Vec::from_iter((0..rows * columns).map(|n| element(n / columns, n % columns)))
+        };
+        let matrix = |values| floats::<2>(TensorData::new(values, shape), &device);
+        let vector =
+            |len: usize| floats::<1>(&Vec::from_iter((0..len).map(|n| at(0, n)))[..], &device);
+
+        let (u, v) = (vector(rows).require_grad(), vector(columns).require_grad());
+        let weights = matrix(table(&at));
+        let grads = (weights.clone().addr(u.clone(), v.clone(), 1, 2) * weights).backward();
+        let to_u = (0..rows).map(|row| (0..columns).map(|n| 2.0 * at(row, n) * at(0, n)).sum());
+        let to_v =
+            (0..columns).map(|column| (0..rows).map(|n| 2.0 * at(n, column) * at(0, n)).sum());
+        assert!(to_floats(u.grad(&grads).expect("a gradient")) == to_u.collect::<Vec<f32>>());
+        assert!(to_floats(v.grad(&grads).expect("a gradient")) == to_v.collect::<Vec<f32>>());
+
+        for dim in 0..2 {
+            let holed = |row, column| if at(row, column) == 1.0 { f32::NAN } else { 1.0 };
+            let x = matrix(table(&holed)).require_grad();
+            let grads =
+                (x.clone().nansum(dim) * vector(shape[1 - dim]).unsqueeze_dim(dim)).backward();
+            let want = table(&|row, column| match holed(row, column).is_nan() {
+                true => 0.0,
+                false => at(0, [column, row][dim]),
+            });
+            assert!(to_floats(x.grad(&grads).expect("a gradient")) == want, "along {dim}");
+        }
+    }
 }
 
 /// Ops with nothing to differentiate must still run on an autodiff device.

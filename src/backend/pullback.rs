@@ -1,0 +1,147 @@
+//! The steps of gradients that broadcast or mask. They are made of Burn's ops, which a GPU fuses.
+//! Flex would run those one by one on a single thread, so it has its own.
+
+use burn::backend::tensor::FloatTensor;
+use burn::backend::{TensorMetadata, get_device_settings};
+use burn::tensor::{DType, Shape, Slice, TensorData};
+
+use super::ExtraOps;
+
+pub(super) trait Pullback: ExtraOps {
+    /// Gives `grad`, which is reduced along `dim`, to each element of `x` that is not NaN.
+    fn to_numbers(
+        grad: FloatTensor<Self>,
+        x: &FloatTensor<Self>,
+        _dim: usize,
+    ) -> FloatTensor<Self> {
+        let bool_dtype = get_device_settings::<Self>(&x.device()).bool_dtype;
+        let nans = Self::float_is_nan(x.clone(), bool_dtype);
+        Self::float_mask_fill(Self::float_expand(grad, x.shape()), nans, 0.0.into())
+    }
+
+    /// `(x - mean) * grad * scale`, where `grad` and `mean` are reduced along `dim`.
+    fn by_deviation(
+        grad: FloatTensor<Self>,
+        [x, mean]: [&FloatTensor<Self>; 2],
+        _dim: usize,
+        scale: f64,
+    ) -> FloatTensor<Self> {
+        in_single::<Self>(grad, |grad, widen| {
+            let deviations = Self::float_sub(widen(x), widen(mean));
+            Self::float_mul(deviations, Self::float_mul_scalar(grad, scale.into()))
+        })
+    }
+
+    /// `scale * matrix · vector` over `dim`. A matmul could round the factors to tf32.
+    fn contract(
+        matrix: FloatTensor<Self>,
+        vector: &FloatTensor<Self>,
+        dim: usize,
+        scale: f64,
+    ) -> FloatTensor<Self> {
+        let mut dims: [usize; 2] = matrix.shape().dims();
+        let result = Shape::new([std::mem::replace(&mut dims[1 - dim], 1)]);
+        if matrix.shape().num_elements() == 0 {
+            return zeros::<Self>(result, &matrix);
+        }
+        in_single::<Self>(matrix, |matrix, widen| {
+            let products = Self::float_mul(matrix, Self::float_reshape(widen(vector), dims.into()));
+            let sums = Self::float_reshape(Self::float_sum_dim(products, dim), result);
+            Self::float_mul_scalar(sums, scale.into())
+        })
+    }
+
+    /// The part of `grad` on and above the diagonal, or else below it, padded with zeros to `shape`.
+    fn triangle(grad: FloatTensor<Self>, upper: bool, shape: Shape) -> FloatTensor<Self> {
+        let (device, own) = (grad.device(), grad.shape());
+        if own.num_elements() == 0 {
+            return zeros::<Self>(shape, &grad);
+        }
+        let positions = |dim: usize| {
+            let mut line = vec![1; own.rank()];
+            line[dim] = own[dim];
+            // Under fusion, `arange` is a cumulative sum that takes quadratic time.
+            let positions = TensorData::new((0..own[dim] as i32).collect(), line);
+            Self::int_expand(Self::int_from_data(positions, &device), own.clone())
+        };
+        let (row, column) = (positions(own.rank() - 2), positions(own.rank() - 1));
+        let bool_dtype = get_device_settings::<Self>(&device).bool_dtype;
+        let outside = match upper {
+            true => Self::int_lower(column, row, bool_dtype),
+            false => Self::int_lower_equal(row, column, bool_dtype),
+        };
+        let grad = Self::float_mask_fill(grad, outside, 0.0.into());
+        if own == shape {
+            return grad;
+        }
+        let corner: Vec<Slice> = own.iter().map(|&len| Slice::from(0..len)).collect();
+        Self::float_slice_assign(zeros::<Self>(shape, &grad), &corner, grad)
+    }
+}
+
+#[cfg(feature = "cube")]
+impl Pullback for burn_cubecl::CubeBackend {}
+
+#[cfg(any(feature = "cube", feature = "remote"))]
+impl<B: burn_fusion::FusionBackend + super::fusion::Queue> Pullback for burn_fusion::Fusion<B> {}
+
+#[cfg(feature = "ndarray")]
+impl Pullback for burn::backend::NdArray {}
+
+#[cfg(feature = "remote")]
+impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {}
+
+#[cfg(feature = "flex")]
+mod flex {
+    use burn::backend::{Flex, TensorMetadata};
+    use burn::tensor::Shape;
+    use burn_flex::{FlexTensor, Layout};
+
+    use crate::backend::flex::input;
+    use crate::cpu::pullback;
+
+    impl super::Pullback for Flex {
+        fn to_numbers(grad: FlexTensor, x: &FlexTensor, dim: usize) -> FlexTensor {
+            let bytes = pullback::to_numbers(input(&grad), input(x), dim);
+            FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
+        }
+
+        fn by_deviation(
+            grad: FlexTensor,
+            [x, mean]: [&FlexTensor; 2],
+            dim: usize,
+            scale: f64,
+        ) -> FlexTensor {
+            let bytes = pullback::by_deviation(input(&grad), [x, mean].map(input), dim, scale);
+            FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
+        }
+
+        fn contract(matrix: FlexTensor, vector: &FlexTensor, dim: usize, scale: f64) -> FlexTensor {
+            let bytes = pullback::contract(input(&matrix), input(vector), dim, scale);
+            let shape = Shape::new([matrix.shape()[1 - dim]]);
+            FlexTensor::new(bytes, Layout::contiguous(shape), matrix.dtype())
+        }
+
+        fn triangle(grad: FlexTensor, upper: bool, shape: Shape) -> FlexTensor {
+            let bytes = pullback::triangle(input(&grad), upper, &shape);
+            FlexTensor::new(bytes, Layout::contiguous(shape), grad.dtype())
+        }
+    }
+}
+
+/// Calls `compute(grad, widen)` in at least f32, as a count can overflow a half, and rounds back.
+pub(super) fn in_single<B: ExtraOps>(
+    grad: FloatTensor<B>,
+    compute: impl FnOnce(FloatTensor<B>, &dyn Fn(&FloatTensor<B>) -> FloatTensor<B>) -> FloatTensor<B>,
+) -> FloatTensor<B> {
+    let dtype = grad.dtype();
+    if dtype.size() >= 4 {
+        return compute(grad, &Clone::clone);
+    }
+    let widen = |x: &FloatTensor<B>| B::float_cast(x.clone(), DType::F32.into());
+    B::float_cast(compute(widen(&grad), &widen), dtype.into())
+}
+
+pub(super) fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {
+    B::float_zeros(shape, &like.device(), like.dtype().into())
+}
