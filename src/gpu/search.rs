@@ -92,6 +92,7 @@ pub(super) fn search(
             walk,
             plan.units * UNIT_KEYS,
             plan.fan_bits,
+            plan.tail_bits,
             [sorted.buffer.word(), key, output.word()],
         )
     );
@@ -110,6 +111,8 @@ struct Plan {
     /// The bits that a node of the index decides, or 0 for no index, and its keys for each row.
     fan_bits: u32,
     index_len: usize,
+    /// Without an index, the last bits of a place, whose keys are read all at once.
+    tail_bits: u32,
 }
 
 /// Keys have `width` bytes, and a buffer has `room` for so many.
@@ -125,6 +128,7 @@ fn plan(rows: Layout, values: Layout, width: usize, room: usize, tuning: &Tuning
     let chunks = values.len.div_ceil(chunk_len);
     // A key that is loaded must save a probe.
     let top_bits = bits.min((crew * UNIT_KEYS).min(chunk_len.min(values.len)).ilog2());
+    let uncached = rows.count * rows.len * width > own.probed_bytes;
     let direct = Plan {
         units,
         crew,
@@ -134,6 +138,7 @@ fn plan(rows: Layout, values: Layout, width: usize, room: usize, tuning: &Tuning
         span_bits: bits - top_bits,
         fan_bits: 0,
         index_len: 0,
+        tail_bits: if uncached && bits - top_bits >= FAN_BITS { FAN_BITS } else { 0 },
     };
 
     let fan_bits = FAN_BITS;
@@ -147,7 +152,14 @@ fn plan(rows: Layout, values: Layout, width: usize, room: usize, tuning: &Tuning
         && span_bits < 32
         && rows.count * index_len <= room
     {
-        true => Plan { top_bits: bits - span_bits, span_bits, fan_bits, index_len, ..direct },
+        true => Plan {
+            top_bits: bits - span_bits,
+            span_bits,
+            fan_bits,
+            index_len,
+            tail_bits: 0,
+            ..direct
+        },
         false => direct,
     }
 }
@@ -212,6 +224,7 @@ fn find<E: Int, K: Int, I: Int>(
     walk: Walk,
     #[comptime] capacity: usize,
     #[comptime] fan_bits: u32,
+    #[comptime] tail_bits: u32,
     #[define(E, K, I)] _types: [ElemType; 3],
 ) {
     let (list, chunk) = walk.chunks.div_mod(crews.number(CUBE_POS));
@@ -259,7 +272,16 @@ fn find<E: Int, K: Int, I: Int>(
             places[item] -= samples;
         }
         if comptime!(fan_bits == 0) {
-            bisect::<E, K>(sorted, &rows, &keying, start, &targets, &mut places, walk.span_bits);
+            bisect::<E, K>(
+                sorted,
+                &rows,
+                &keying,
+                start,
+                &targets,
+                &mut places,
+                walk.span_bits,
+                tail_bits,
+            );
         } else {
             let root = row * walk.index_len / 4;
             descend::<K>(index, root, rows.len, &targets, &mut places, walk.span_bits, fan_bits);
@@ -275,7 +297,8 @@ fn find<E: Int, K: Int, I: Int>(
     }
 }
 
-/// Appends `span_bits` bits to each place, one for each probe of the row.
+/// Appends `span_bits` bits to each place, one for each probe of the row, and the last
+/// `tail_bits` from counting neighbouring keys.
 #[cube]
 fn bisect<E: Int, K: Int>(
     sorted: &[E],
@@ -285,13 +308,24 @@ fn bisect<E: Int, K: Int>(
     targets: &Array<K>,
     places: &mut Array<u32>,
     span_bits: u32,
+    #[comptime] tail_bits: u32,
 ) {
-    for step in 0..span_bits {
+    for step in 0..span_bits - tail_bits {
         #[unroll]
         for item in 0..ITEMS as usize {
             let middle = (2 * places[item] + 1) << (span_bits - 1 - step);
             let key = key_before::<E, K>(sorted, rows, keying, start, middle);
             places[item] = 2 * places[item] + u32::cast_from(key < targets[item]);
+        }
+    }
+    #[unroll]
+    for item in 0..ITEMS as usize {
+        let first = places[item] << tail_bits;
+        places[item] = first;
+        #[unroll]
+        for end in 1..comptime!(1u32 << tail_bits) {
+            let key = key_before::<E, K>(sorted, rows, keying, start, first + end);
+            places[item] += u32::cast_from(key < targets[item]);
         }
     }
 }

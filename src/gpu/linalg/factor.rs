@@ -7,6 +7,7 @@ use cubecl::std::FastDivmod;
 
 use super::block::{Block, Region};
 use super::panel::{self, Form, multiplier, pivot_key};
+use super::pivots::undo;
 use super::{product, solve};
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, all_ones};
@@ -24,7 +25,7 @@ pub(super) fn factor(gpu: &Gpu, [a]: [CubeTensor; 1], specs: &[Spec]) -> Vec<Cub
         gpu.transpose(&a.matrix, &lu.matrix);
         let mut corner = 0;
         while corner < count {
-            let widths = (0..3).map(|halvings| (own.panel_columns >> halvings).min(n - corner));
+            let widths = (0..4).map(|halvings| (own.panel_columns >> halvings).min(n - corner));
             let mut forms = widths
                 .filter_map(|width| Some((width, Form::fitting(gpu, m - corner, width, bytes)?)));
             let fitting = forms.find(|&(width, _)| width > 0);
@@ -46,17 +47,19 @@ fn catch_up(gpu: &Gpu, lu: &Region, panel: std::ops::Range<usize>, pivots: &Buff
     let (m, n, units) = (lu.rows.end, lu.columns.end, gpu.plain_units().min(64));
     let (steps, others) = (panel.start..panel.end.min(m), n - panel.len());
     if others > 0 {
+        let strips = others.div_ceil(units);
         launch!(
             gpu,
-            (lu.batch * others).div_ceil(units),
+            lu.batch * strips,
             units,
             swap_rows(
                 lu.buffer(None),
                 lu.arg(),
                 pivots.arg(),
-                others,
+                strips,
                 panel.start as u32,
                 panel.end as u32,
+                gpu.tuning.numeric.panel_columns as u32,
                 [lu.matrix.buffer.word(), pivots.word()],
             )
         );
@@ -106,27 +109,57 @@ fn by_columns(gpu: &Gpu, panel: &Region, pivots: &Buffer, count: usize) {
     }
 }
 
-/// A unit makes the swaps of the panel `first..end` in one of the `others` columns.
+/// A unit makes the swaps of the panel `first..end` in one of the other columns. The cube first
+/// traces where each row that they touch comes from, so that no load waits for a store.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn swap_rows<W: Int, I: Int>(
     lu: &mut [W],
     block: Block,
     pivots: &[I],
-    others: FastDivmod<usize>,
+    strips: FastDivmod<usize>,
     first: u32,
     end: u32,
+    #[comptime] most_steps: u32,
     #[define(W, I)] _types: [ElemType; 2],
 ) {
-    let (matrix, other) = others.div_mod(ABSOLUTE_POS);
-    if matrix < block.batch {
-        let column = other as u32 + select((other as u32) < first, 0, end - first);
-        let count = min(block.height, block.width);
-        for step in first..min(end, count) {
-            let partner = u32::cast_from(pivots[matrix * count as usize + step as usize]) - 1;
-            let (here, there) = (block.at(matrix, step, column), block.at(matrix, partner, column));
-            let (upper, lower) = (lu[here], lu[there]);
-            lu[there] = upper;
-            lu[here] = lower;
+    let (matrix, strip) = strips.div_mod(CUBE_POS);
+    if matrix >= block.batch {
+        terminate!();
+    }
+    let (count, touched) = (min(block.height, block.width), comptime!(2 * most_steps as usize));
+    let steps = min(end, count) - first;
+    // The two rows of each step. Past the last step come its rows again.
+    let mut targets = Shared::<[u32]>::new_slice(touched);
+    let mut sources = Shared::<[u32]>::new_slice(touched);
+    for slot in range_stepped(UNIT_POS_X, touched as u32, CUBE_DIM_X) {
+        let row = first + min(slot / 2, steps - 1);
+        let partner = u32::cast_from(pivots[matrix * count as usize + row as usize]) - 1;
+        targets[slot as usize] = select(slot % 2 == 0, row, partner);
+    }
+    sync_cube();
+    for slot in range_stepped(UNIT_POS_X, touched as u32, CUBE_DIM_X) {
+        let mut source = targets[slot as usize];
+        for undone in 0..steps {
+            let step = steps - 1 - undone;
+            source = undo(source, first + step, targets[2 * step as usize + 1]);
+        }
+        sources[slot as usize] = source;
+    }
+    sync_cube();
+
+    let other = strip as u32 * CUBE_DIM_X + UNIT_POS_X;
+    let column = other + select(other < first, 0, end - first);
+    if column < block.width {
+        let mut values = Array::<W>::new(touched);
+        #[unroll]
+        for slot in 0..touched {
+            values[slot] = lu[block.at(matrix, sources[slot], column)];
+        }
+        #[unroll]
+        for slot in 0..touched {
+            if sources[slot] != targets[slot] {
+                lu[block.at(matrix, targets[slot], column)] = values[slot];
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! LU with partial pivoting of a matrix that fits shared memory, by a team with a unit for each row.
+//! LU with partial pivoting of a matrix that fits shared memory, by a team with a unit for each row,
+//! or in a tall panel for each few.
 //!
 //! Rows never move: each unit tracks the position that the swaps would have given its row. Four
 //! columns at a time are factored in registers, and then the rest catches up in one pass.
@@ -6,8 +7,10 @@
 use cubecl::prelude::*;
 
 use super::block::{Block, Quad, Region, eliminate, zeros};
+use super::pivots::undo;
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::bits::{NONE, all_ones, constant};
+use crate::gpu::primitives::key::precedes;
 use crate::gpu::primitives::rounding::quotient;
 use crate::gpu::primitives::team::{Teams, member, team, team_first};
 use crate::reducer::program::Constant;
@@ -17,6 +20,8 @@ pub(super) struct Form {
     teams: Teams,
     /// Quads in a row of the tile: a power of two.
     quads: u32,
+    /// The rows of a unit, which lie a team's size apart.
+    depth: u32,
     plane: u32,
     refines: bool,
 }
@@ -24,15 +29,25 @@ pub(super) struct Form {
 impl Form {
     /// `None` if one team cannot hold `height` by `width` elements of `bytes` bytes.
     pub fn fitting(gpu: &Gpu, height: usize, width: usize, bytes: usize) -> Option<Self> {
-        let (size, quads) =
+        let (tuning, own) = (&gpu.tuning, &gpu.tuning.numeric);
+        let (rows, quads) =
             (height.next_power_of_two().max(4), width.div_ceil(4).next_power_of_two());
-        let shared = |units: usize| units * ((quads | 1) * 4 * bytes + 2 * bytes + 12);
-        let units = gpu.tuning.fitting(gpu.tuning.numeric.matrix_units, shared).max(size);
-        let teams = Teams { size: size as u32, count: (units / size) as u32, interleaved: false };
-        let fits = units <= gpu.tuning.units && shared(units) <= gpu.tuning.shared_bytes;
-        let form =
-            Self { teams, quads: quads as u32, plane: gpu.plane(), refines: !gpu.is_compute_api() };
-        (fits && height <= gpu.tuning.numeric.factor_rows).then_some(form)
+        let size = rows.min(tuning.units).min(own.factor_units);
+        let depth = rows / size;
+        let shared = |units: usize| units * (depth * ((quads | 1) * 4 * bytes + 4) + 2 * bytes + 8);
+        let units = tuning.fitting(own.matrix_units, shared).max(size);
+        let form = Self {
+            teams: Teams { size: size as u32, count: (units / size) as u32, interleaved: false },
+            quads: quads as u32,
+            depth: depth as u32,
+            plane: gpu.plane(),
+            refines: !gpu.is_compute_api(),
+        };
+        // A unit keeps the pivot of one step.
+        let fits = units <= tuning.units
+            && shared(units) <= tuning.shared_bytes
+            && height.min(width) <= size;
+        (fits && height <= own.factor_rows).then_some(form)
     }
 }
 
@@ -100,13 +115,17 @@ fn factor_tile<F: Float, K: Int, I: Int, N: Size>(
 ) {
     let (teams, pitch) = (comptime!(form.teams), comptime!((form.quads | 1) as usize));
     let wanted = CUBE_POS * comptime!(teams.count as usize) + team(teams) as usize;
-    let (matrix, member, first) =
-        (min(wanted, from.batch - 1), member(teams), team(teams) * teams.size);
-    let mut tile = Shared::<[Quad<F>]>::new_slice(comptime!(teams.units() as usize * pitch));
-    let mut positions = Shared::<[u32]>::new_slice(comptime!(teams.units() as usize));
+    let (matrix, member, depth) =
+        (min(wanted, from.batch - 1), member(teams), comptime!(form.depth as usize));
+    let (first, slots) = (
+        team(teams) * comptime!(teams.size * form.depth),
+        comptime!(teams.units() as usize * depth),
+    );
+    let mut tile = Shared::<[Quad<F>]>::new_slice(comptime!(slots * pitch));
+    let mut all_positions = Shared::<[u32]>::new_slice(slots);
 
-    let batch = comptime!(form.quads.min(8));
-    for round in 0..comptime!(form.quads / batch) {
+    let batch = comptime!((form.quads * form.depth).min(8));
+    for round in 0..comptime!(form.quads * form.depth / batch) {
         let mut loaded = Array::<Quad<F>>::new(comptime!(batch as usize));
         #[unroll]
         for item in 0..batch {
@@ -127,36 +146,58 @@ fn factor_tile<F: Float, K: Int, I: Int, N: Size>(
     sync_cube();
 
     let (steps, quads) = (min(from.height, from.width), from.width.div_ceil(4));
-    let own = UNIT_POS_X as usize * pitch;
-    let mut position = member;
+    let (own, apart) = ((first + member) as usize * pitch, comptime!(teams.size as usize * pitch));
+    let mut positions = Array::<u32>::new(depth);
+    #[unroll]
+    for item in 0..depth {
+        positions[item] = member + comptime!(item as u32 * teams.size);
+    }
     // The position that step number `member` swapped with.
     let mut partner = 0u32;
     for quad in 0..steps.div_ceil(4) {
-        let mut values = tile[own + quad as usize];
+        let mut values = Array::<Quad<F>>::new(depth);
+        #[unroll]
+        for item in 0..depth {
+            values[item] = tile[own + item * apart + quad as usize];
+        }
         let mut rows = Array::<usize>::new(4usize);
         let mut heads = Array::<Quad<F>>::new(4usize);
         #[unroll]
         for lane in 0..4usize {
             let step = 4 * quad + comptime!(lane as u32);
             rows[lane] = own;
-            heads[lane] = values;
+            heads[lane] = values[0];
             if step < steps {
-                let key = pivot_key::<F, K>(values.extract(lane));
-                let open = position >= step && member < from.height;
-                let tag = select(open, (position << 16) | UNIT_POS_X, NONE);
-                let best =
-                    team_first::<K>(select(open, key, all_ones::<K>()), tag, teams, form.plane);
+                let mut key = all_ones::<K>();
+                let mut tag = NONE.runtime();
+                #[unroll]
+                for item in 0..depth {
+                    let candidate = pivot_key::<F, K>(values[item].extract(lane));
+                    let own_tag = (positions[item] << 16)
+                        | (first + member + comptime!(item as u32 * teams.size));
+                    // No swap reaches a row past the height, so its position stays there.
+                    let open = positions[item] >= step && positions[item] < from.height;
+                    let leads = open && precedes::<K>(candidate, own_tag, key, tag);
+                    key = select(leads, candidate, key);
+                    tag = select(leads, own_tag, tag);
+                }
+                let best = team_first::<K>(key, tag, teams, form.plane);
                 rows[lane] = (best & 0xffff) as usize * pitch;
                 partner = select(member == step, best >> 16, partner);
-                position =
-                    select(tag == best, step, select(position == step, best >> 16, position));
-                if tag == best {
-                    tile[own + quad as usize] = values;
+                #[unroll]
+                for item in 0..depth {
+                    if positions[item] == best >> 16 {
+                        tile[rows[lane] + quad as usize] = values[item];
+                    }
+                    positions[item] = undo(positions[item], step, best >> 16);
                 }
                 sync_cube();
                 heads[lane] = tile[rows[lane] + quad as usize];
-                if position > step && open {
-                    values = clear::<F>(values, heads[lane], lane, form.refines);
+                #[unroll]
+                for item in 0..depth {
+                    if positions[item] > step && positions[item] < from.height {
+                        values[item] = clear::<F>(values[item], heads[lane], lane, form.refines);
+                    }
                 }
             }
         }
@@ -180,31 +221,36 @@ fn factor_tile<F: Float, K: Int, I: Int, N: Size>(
             }
         }
         sync_cube();
-        if position >= min(4 * quad + 4, steps) && member < from.height {
-            tile[own + quad as usize] = values;
-            for later in quad + 1..quads {
-                let mut row = tile[own + later as usize];
-                #[unroll]
-                for lane in 0..4usize {
-                    row = eliminate::<F>(
-                        row,
-                        values.extract(lane),
-                        tile[rows[lane] + later as usize],
-                    );
+        #[unroll]
+        for item in 0..depth {
+            if positions[item] >= min(4 * quad + 4, steps) && positions[item] < from.height {
+                let start = own + item * apart;
+                tile[start + quad as usize] = values[item];
+                for later in quad + 1..quads {
+                    let mut row = tile[start + later as usize];
+                    #[unroll]
+                    for lane in 0..4usize {
+                        let head = tile[rows[lane] + later as usize];
+                        row = eliminate::<F>(row, values[item].extract(lane), head);
+                    }
+                    tile[start + later as usize] = row;
                 }
-                tile[own + later as usize] = row;
             }
         }
     }
 
-    positions[UNIT_POS_X as usize] = position;
+    #[unroll]
+    for item in 0..depth {
+        all_positions[(first + member + comptime!(item as u32 * teams.size)) as usize] =
+            positions[item];
+    }
     sync_cube();
     if wanted == matrix {
         for at in range_stepped(member, from.height * form.quads, teams.size) {
             let (row, quad) = ((first + at / form.quads) as usize, at % form.quads);
             to.store::<F, N>(
                 target,
-                to.start(matrix, positions[row]),
+                to.start(matrix, all_positions[row]),
                 quad,
                 tile[row * pitch + quad as usize],
             );

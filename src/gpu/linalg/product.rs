@@ -8,9 +8,31 @@ use super::block::{Block, Quad, Region, eliminate, zeros};
 use crate::gpu::context::{Gpu, launch};
 use crate::op::Spec;
 
+/// Products up to this size would leave most of a tile idle.
+const UNTILED_SIDE: usize = 20;
+
 pub(super) fn product(gpu: &Gpu, inputs: [CubeTensor; 2], spec: &Spec) -> CubeTensor {
     let ([a, b], c) = (inputs.map(|input| Region::of(gpu, input)), Region::output(gpu, spec));
-    run(gpu, [&a, &b, &c], [None; 2], false);
+    let (m, n, units) = (c.rows.len(), c.columns.len(), gpu.plain_units());
+    if m.max(n) <= UNTILED_SIDE {
+        launch!(
+            gpu,
+            (c.batch * m * n).div_ceil(units),
+            units,
+            multiply_small(
+                a.buffer(None),
+                a.arg(),
+                b.buffer(None),
+                b.arg(),
+                c.buffer(None),
+                n,
+                m,
+                c.float(),
+            )
+        );
+    } else {
+        run(gpu, [&a, &b, &c], [None; 2], false);
+    }
     gpu.finish(c.matrix.buffer, spec)
 }
 
@@ -22,7 +44,8 @@ pub(super) fn subtract(gpu: &Gpu, regions: [&Region; 3], aliases: [Option<usize>
 }
 
 fn run(gpu: &Gpu, regions @ [a, b, c]: [&Region; 3], aliases: [Option<usize>; 2], subtracts: bool) {
-    let side = if gpu.plain_units() < 256 { 8 } else { 16 };
+    let is_small = c.rows.len().max(c.columns.len()) <= 32;
+    let side = if is_small || gpu.plain_units() < 256 { 8 } else { 16 };
     let (down, across) = (c.rows.len().div_ceil(4 * side), c.columns.len().div_ceil(4 * side));
     launch!(
         gpu,
@@ -110,5 +133,29 @@ fn multiply<F: Float, N: Size>(
             let sum = if subtracts { sums[item as usize] } else { -sums[item as usize] };
             c.store::<F, N>(target, c.start(matrix, top + 4 * y + item), quad, sum);
         }
+    }
+}
+
+/// A unit takes one element of the dense product.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn multiply_small<F: Float>(
+    left: &[F],
+    a: Block,
+    right: &[F],
+    b: Block,
+    target: &mut [F],
+    width: FastDivmod<usize>,
+    height: FastDivmod<usize>,
+    #[define(F)] _float: ElemType,
+) {
+    let (line, column) = width.div_mod(ABSOLUTE_POS);
+    let (matrix, row) = height.div_mod(line);
+    if matrix < a.batch {
+        let mut sum = F::from_int(0);
+        for step in 0..a.width {
+            let weight = left[a.at(matrix, row as u32, step)];
+            sum = fma(weight, right[b.at(matrix, step, column as u32)], sum);
+        }
+        target[ABSOLUTE_POS] = sum;
     }
 }

@@ -32,9 +32,13 @@ pub struct NumericTuning {
     pub search_keys: usize,
     /// Fewer values than this in all do not repay building an index.
     pub indexed_values: usize,
+    /// Sorted rows of more bytes than this do not stay in the cache from one probe to the next.
+    pub probed_bytes: usize,
 
     /// The size of a cube that factors or solves several small matrices.
     pub matrix_units: usize,
+    /// The largest team that factors a matrix or a panel.
+    pub factor_units: usize,
     /// The most rows that one team factors or solves.
     pub factor_rows: usize,
     pub solve_rows: usize,
@@ -60,8 +64,10 @@ impl Default for NumericTuning {
             scan_cubes: 256,
             search_keys: 16384,
             indexed_values: 1 << 17,
+            probed_bytes: 24 << 20,
             matrix_units: 128,
-            factor_rows: 1024,
+            factor_units: 1024,
+            factor_rows: 8192,
             solve_rows: 256,
             factor_columns: 128,
             panel_columns: 32,

@@ -32,6 +32,11 @@ pub fn tests() -> Tests {
         })
         .needs(DType::I64)
         .tuned(tuning(indexed)),
+        Test::new("uncached", long_rows).tuned(tuning(NumericTuning {
+            probed_bytes: 0,
+            indexed_values: usize::MAX,
+            ..indexed
+        })),
         Test::new("busy_device", long_rows).tuned(Tuning { busy_cubes: 1, ..tuning(indexed) }),
         Test::new("awkward_limits", long_rows).tuned(awkward_limits(indexed)),
     ]);

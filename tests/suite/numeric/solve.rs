@@ -36,6 +36,8 @@ pub fn tests() -> Tests {
         Test::new("nans_in_a_large_matrix", nans_in_a_large_matrix).flex_only(),
         Test::new("panels", blocked).tuned(tuning(panels)),
         Test::new("by_columns", blocked).tuned(tuning(NumericTuning { factor_rows: 0, ..panels })),
+        Test::new("tall_panels", blocked)
+            .tuned(tuning(NumericTuning { factor_units: 4, ..panels })),
         Test::new("awkward_limits", |device| system(device, DType::F32, [9, 64], 4))
             .tuned(awkward_limits(usual)),
         Test::new("busy_device", |device| system(device, DType::F32, [9, 16], 20))
