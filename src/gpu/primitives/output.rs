@@ -39,6 +39,11 @@ impl Output {
         Self { layout: self.layout.slice(first, count), payload, ..self.clone() }
     }
 
+    /// The width of what has to travel with each value through stable passes.
+    pub fn carried_width(&self) -> Option<usize> {
+        self.has_indices.then(|| self.payload.as_ref().map_or(4, |payload| payload.buffer.width))
+    }
+
     pub fn matrix(&self) -> Matrix {
         Matrix { buffer: self.values.clone(), layout: self.layout }
     }

@@ -13,11 +13,20 @@ use crate::gpu::layout::{Matrix, Rows};
 pub(in crate::gpu) struct Source {
     pub matrix: Matrix,
     pub indices: Option<Buffer>,
+    /// Whether the matrix is a single row, whose elements are read at the indices.
+    pub gathered: bool,
 }
 
 impl Source {
+    pub fn of(matrix: Matrix) -> Self {
+        Self { matrix, indices: None, gathered: false }
+    }
+
     pub fn of_pairs(pairs: &Output) -> Self {
-        Self { matrix: pairs.matrix(), indices: pairs.has_indices.then(|| pairs.indices.clone()) }
+        Self {
+            indices: pairs.has_indices.then(|| pairs.indices.clone()),
+            ..Self::of(pairs.matrix())
+        }
     }
 
     pub fn arg<E: Int>(&self) -> ReaderLaunch<E> {
@@ -34,6 +43,7 @@ impl Source {
             seed(),
             self.indices.is_some(),
             sampled,
+            self.gathered,
         )
     }
 }
@@ -50,6 +60,8 @@ pub(in crate::gpu) struct Reader<E: Int> {
     pub indexed: bool,
     #[cube(comptime)]
     pub sampled: bool,
+    #[cube(comptime)]
+    gathered: bool,
 }
 
 /// `len` elements of a row: columns from `start`, or a sample of the first `population` columns.
@@ -65,7 +77,8 @@ pub struct Span {
 #[cube]
 impl<E: Int> Reader<E> {
     pub fn span(&self, row: usize, start: u32, len: u32) -> Span {
-        Span { base: self.rows.at(row, start), start, len, population: len }
+        let base = if comptime!(self.gathered) { start as usize } else { self.rows.at(row, start) };
+        Span { base, start, len, population: len }
     }
 
     fn offset(&self, span: Span, position: u32) -> u32 {
@@ -77,13 +90,18 @@ impl<E: Int> Reader<E> {
     }
 
     pub fn bits<K: Int>(&self, span: Span, position: u32) -> K {
-        K::cast_from(self.values.get(span.base + self.rows.step(self.offset(span, position))))
+        let at = if comptime!(self.gathered) {
+            self.rows.at(0usize, self.index(span, position))
+        } else {
+            span.base + self.rows.step(self.offset(span, position))
+        };
+        K::cast_from(self.values.get(at))
     }
 
     /// The bits at `position + distance`, addressed so that loads at several distances share a
     /// register.
     pub fn bits_after<K: Int>(&self, span: Span, position: u32, #[comptime] distance: u32) -> K {
-        if comptime!(self.sampled) {
+        if comptime!(self.sampled || self.gathered) {
             self.bits::<K>(span, position + distance)
         } else {
             let at = anchor(span.base + self.rows.step(position));

@@ -54,7 +54,6 @@ pub(super) fn first(
         sort_segments(gpu, Source::of_pairs(&pairs), segments, ordering.by_index(), output);
     };
 
-    let source = |matrix| Source { matrix, indices: None };
     match FirstStrategy::new(&gpu.tuning, &input.layout, k, input.buffer.key_width()) {
         FirstStrategy::Sort => ranked(&|output| sort_rows(gpu, input.clone(), ordering, output)),
         FirstStrategy::Leading(plan) => {
@@ -62,16 +61,18 @@ pub(super) fn first(
             ranked(&|output| sort_leading(gpu, input.clone(), ordering, plan, output));
         }
         FirstStrategy::Few { parts: 1 } => {
-            few::first(gpu, &source(input.clone()), ordering, 1, by_index, output)
+            few::first(gpu, &Source::of(input.clone()), ordering, 1, by_index, output)
         }
         FirstStrategy::Few { parts } => {
             let pairs = Output::pairs(gpu, width, count, parts * k);
-            few::first(gpu, &source(input.clone()), ordering, parts, false, &pairs);
+            few::first(gpu, &Source::of(input.clone()), ordering, parts, false, &pairs);
             few::first(gpu, &Source::of_pairs(&pairs), ordering, 1, by_index, output);
         }
         FirstStrategy::Filter(round) => {
-            let (input, tallies) =
-                (source(gpu.with_adjacent_elements(input.clone())), Tallies::new(gpu, count, 1));
+            let (input, tallies) = (
+                Source::of(gpu.with_adjacent_elements(input.clone())),
+                Tallies::new(gpu, count, 1),
+            );
             let selection =
                 Selection::new(gpu, ordering, Goal::Unordered, k - 1, &input.matrix.layout)
                     .with(&tallies);
@@ -96,15 +97,14 @@ pub(super) fn nth(
     let ordering = Ordering::ascending(format);
     let nans = if format.nan_key().is_some() { nans } else { Nans::Last };
     let selection = Selection::new(gpu, ordering, Goal::Nth(nans), rank, &input.layout);
-    let source = |matrix| Source { matrix, indices: None };
     match NthStrategy::new(&gpu.tuning, &input.layout, Nth { rank, nans }, input.buffer.key_width())
     {
         NthStrategy::Unit => unit::nth(gpu, &input, ordering, Nth { rank, nans }, output),
-        NthStrategy::Team => selection.run(Role::Direct, &source(input), output),
+        NthStrategy::Team => selection.run(Role::Direct, &Source::of(input), output),
         NthStrategy::Filter(rounds) => {
             let tallies = Tallies::new(gpu, input.layout.count, rounds.len());
             let (selection, input) =
-                (selection.with(&tallies), source(gpu.with_adjacent_elements(input)));
+                (selection.with(&tallies), Source::of(gpu.with_adjacent_elements(input)));
             let mut rest = input.clone();
             for (number, round) in rounds.iter().enumerate() {
                 rest = Source::of_pairs(&cut_down(gpu, &selection, &rest, round, number));

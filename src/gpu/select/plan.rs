@@ -46,7 +46,9 @@ pub fn teams(
         true => 2 << (for_items(FEWEST_ITEMS).max(32).ilog2() & !1),
         false => for_items(most_items).max(SMALLEST_TEAM),
     };
-    let together = if interleaved { COLUMNS_TOGETHER.min(jobs.next_power_of_two()) } else { 1 };
+    // Columns share a cube only while that leaves enough cubes.
+    let sharing = (jobs / tuning.busy_cubes.div_ceil(16)).next_power_of_two();
+    let together = if interleaved { COLUMNS_TOGETHER.min(sharing) } else { 1 };
     let size = wanted.min((tuning.units / together).max(1)).min(tuning.team_units);
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
@@ -219,18 +221,18 @@ impl NthStrategy {
             return Self::Unit;
         }
         let held = held(tuning, key_width);
-        let (mut rounds, mut len) = (Vec::new(), rows.len);
+        let (mut rounds, mut len, mut likely) = (Vec::new(), rows.len, rows.len);
         // Only the first round knows where in its row the rank lies. The middle needs the most
         // room.
         let mut share =
             if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
         // A round's launches cost about as much as a team's passes over a few more chunks.
-        while len > 3 * held && !suits_one_team(tuning, rows, held) {
+        while likely > 4 * held && !suits_one_team(tuning, rows, held) {
             let round = Round::new(tuning, rows.count, len, held, share, 2);
             if round.capacity >= len {
                 break;
             }
-            (len, share) = (round.capacity, 0.5);
+            (len, likely, share) = (round.capacity, round.likely, 0.5);
             rounds.push(round);
         }
         if rounds.is_empty() { Self::Team } else { Self::Filter(rounds) }

@@ -1,6 +1,6 @@
 //! Keeps a sort's scratch memory under 1.5 times its outputs, by taking a few rows at a time.
 
-use super::plan::{Partitioned, Strategy, Windows};
+use super::plan::{Partitioned, Strategy};
 use super::segments::Segments;
 use crate::gpu::layout::{Layout, Matrix};
 use crate::gpu::primitives::output::Output;
@@ -36,17 +36,19 @@ impl Slices {
         let outputs = bytes(output.has_values, input.buffer.width) + index;
         let copies = bytes(input.layout.stride > 1, 1) * value
             + bytes(output.layout.stride > 1, 1) * outputs;
-        let relay = |stages: u32, indexed: bool, borrows: bool| {
+        let relay = |stages: u32, carried: Option<usize>, borrows: bool| {
+            let carried = carried.unwrap_or(0) as f64;
             let lent =
-                bytes(output.has_values, input.buffer.width) + bytes(indexed && index >= 4.0, 4);
-            f64::from(stages.min(2)) * (value + bytes(indexed, 4))
-                - if borrows && stages > 1 { lent } else { 0.0 }
+                bytes(output.has_values, input.buffer.width) + bytes(index >= carried, 1) * carried;
+            f64::from(stages.min(2)) * (value + carried) - bytes(borrows && stages > 1, 1) * lent
         };
         let scratch = |strategy, borrows| match strategy {
             Strategy::Digits(plan) => {
-                relay(plan.passes - 1, output.has_indices, borrows) + plan.table_bytes()
+                relay(plan.passes - 1, output.carried_width(), borrows) + plan.table_bytes()
             }
-            Strategy::Partitions(plan) => relay(plan.levels, output.has_indices, borrows) + LABEL,
+            Strategy::Partitions(plan) => {
+                relay(plan.levels, output.has_indices.then_some(4), borrows) + LABEL
+            }
             _ => 0.0,
         };
         let budget = BUDGET * outputs * count as f64;
@@ -75,14 +77,7 @@ impl Slices {
                     &Segments::whole_rows(&Layout::dense(1, len)),
                     key_width,
                 );
-                let each = relay(plan.levels, true, false) + bytes(plan.levels > 1, 1) * LABEL;
-                let windows = Windows::new(
-                    tuning,
-                    &plan,
-                    len,
-                    ((budget - LABEL) / each * len as f64) as usize,
-                );
-                Self { rows: 1, transposed: false, strategy: Strategy::Windows(plan, windows) }
+                Self { rows: 1, transposed: false, strategy: Strategy::Gathered(plan) }
             },
         )
     }

@@ -7,6 +7,7 @@
 mod bins;
 mod budget;
 mod digits;
+mod gather;
 mod level;
 mod network;
 mod part_plan;
@@ -20,7 +21,6 @@ mod shape;
 mod splitters;
 mod squeeze;
 mod tile;
-mod windows;
 
 use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
@@ -46,28 +46,22 @@ pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &O
     for first in (0..input.layout.count).step_by(rows) {
         let (input, output) = (input.slice(first, rows), output.slice(first, rows));
         let matrix = if transposed { gpu.with_adjacent_elements(input) } else { input };
-        let source = Source { matrix, indices: None };
+        let source = Source::of(matrix);
         let sort = |output: &Output| run(gpu, source, ordering, strategy, output);
         if transposed { output.through_adjacent(gpu, sort) } else { sort(&output) }
     }
 }
 
-fn run(gpu: &Gpu, mut source: Source, ordering: Ordering, strategy: Strategy, output: &Output) {
+fn run(gpu: &Gpu, source: Source, ordering: Ordering, strategy: Strategy, output: &Output) {
     let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
     let segments = Segments::whole_rows(&layout);
     match strategy {
         Strategy::Rows(plan) => rows::sort(gpu, &source.matrix, ordering, plan, output),
         Strategy::Parts(plan) => parts::sort(gpu, &source, &segments, ordering, plan, output),
-        Strategy::Digits(plan) => {
-            let stages =
-                relay(gpu, plan.passes - 1, width, output.has_indices, layout, Some(output));
-            for (byte, target) in (0..).zip(stages.iter().chain([output])) {
-                digits::pass(gpu, &source, ordering, Digit::Byte(byte), plan, target);
-                source = Source::of_pairs(target);
-            }
-        }
+        Strategy::Digits(plan) => by_digits(gpu, source, ordering, plan, output),
         Strategy::Partitions(plan) => {
-            let stages = relay(gpu, plan.levels, width, output.has_indices, layout, Some(output));
+            let stages =
+                relay(gpu, plan.levels, (width, output.has_indices.then_some(4)), layout, output);
             sort_buckets(gpu, source.clone(), segments, ordering, &plan, &stages, output);
             if !output.has_indices && ordering.format.nan_key().is_some() {
                 // Without indices, equal keys arrive in any order. Only among zeros and NaNs does that
@@ -77,8 +71,22 @@ fn run(gpu: &Gpu, mut source: Source, ordering: Ordering, strategy: Strategy, ou
                 digits::pass(gpu, &source, ordering, Digit::ZerosAndNans, plan, output);
             }
         }
-        Strategy::Windows(plan, each) => {
-            windows::sort(gpu, &source, ordering, (&plan, each), output)
+        Strategy::Gathered(plan) => gather::sort(gpu, &source, ordering, &plan, output),
+    }
+}
+
+/// The passes are stable, so a payload moves along in place of the indices.
+fn by_digits(gpu: &Gpu, mut source: Source, ordering: Ordering, plan: DigitPlan, output: &Output) {
+    let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
+    let widths = (width, output.carried_width());
+    let mut payload = output.payload.clone();
+    let stages = relay(gpu, plan.passes - 1, widths, layout, output);
+    for (byte, target) in (0..).zip(stages.iter().chain([output])) {
+        let target = Output { payload: payload.take(), ..target.clone() };
+        digits::pass(gpu, &source, ordering, Digit::Byte(byte), plan, &target);
+        source = Source::of_pairs(&target);
+        if target.payload.is_some() {
+            payload = source.indices.take().map(|buffer| Matrix { buffer, layout: target.layout });
         }
     }
 }
@@ -91,8 +99,7 @@ pub(super) fn sort_leading(
     plan: PartPlan,
     output: &Output,
 ) {
-    let (segments, source) =
-        (Segments::whole_rows(&input.layout), Source { matrix: input, indices: None });
+    let (segments, source) = (Segments::whole_rows(&input.layout), Source::of(input));
     parts::sort(gpu, &source, &segments, ordering, plan, output);
 }
 
@@ -107,7 +114,7 @@ pub(super) fn sort_segments(
     let Matrix { buffer, layout } = source.matrix.clone();
     let plan = SegmentPlan::new(&gpu.tuning, &segments, output.layout.len, buffer.key_width());
     let sort = |output: &Output| {
-        let stages = relay(gpu, plan.stages(), buffer.width, true, layout, Some(output));
+        let stages = relay(gpu, plan.stages(), (buffer.width, Some(4)), layout, output);
         sort_through(gpu, source, segments, ordering, plan, &stages, output);
     };
     if plan.stages() == 0 { sort(output) } else { output.through_adjacent(gpu, sort) }
@@ -157,12 +164,9 @@ fn sort_buckets(
     stages: &[Output],
     output: &Output,
 ) {
-    // A window moves its buckets to other columns.
-    let wanted = segments.origin.is_none().then_some(output);
     for target in stages {
         let classified = Classified::new(gpu, &source, &segments, ordering, plan);
-        (segments, source) =
-            (classified.scatter(&classified.table, target, wanted), Source::of_pairs(target));
+        (segments, source) = (classified.scatter(target, output), Source::of_pairs(target));
     }
     parts::sort(gpu, &source, &segments, ordering, PartPlan::single(plan.bucket_tile), output);
 }
@@ -172,10 +176,9 @@ fn sort_buckets(
 fn relay(
     gpu: &Gpu,
     stages: u32,
-    width: usize,
-    indexed: bool,
+    (width, index_width): (usize, Option<usize>),
     Layout { count, len, .. }: Layout,
-    output: Option<&Output>,
+    output: &Output,
 ) -> Vec<Output> {
     let set = |lender: Option<&Output>| {
         let buffer = |lent: Option<&Buffer>, width| match lent {
@@ -186,11 +189,12 @@ fn relay(
         };
         let values =
             buffer(lender.filter(|lender| lender.has_values).map(|lender| &lender.values), width);
-        let indices =
-            || buffer(lender.filter(|lender| lender.has_indices).map(|lender| &lender.indices), 4);
-        Output::new(gpu, Some(values), indexed.then(indices), Layout::dense(count, len))
+        let indices = |width| {
+            buffer(lender.filter(|lender| lender.has_indices).map(|lender| &lender.indices), width)
+        };
+        Output::new(gpu, Some(values), index_width.map(indices), Layout::dense(count, len))
     };
-    let lenders = [None, output.filter(|output| output.layout.first == 0)];
+    let lenders = [None, (output.layout.first == 0).then_some(output)];
     let sets: Vec<_> = lenders.into_iter().take(stages as usize).map(set).collect();
     (0..stages as usize).rev().map(|remaining| sets[remaining % 2].clone()).collect()
 }

@@ -35,7 +35,6 @@ pub(super) fn sort(
         sort_parts(
             source.arg(),
             segments.arg(gpu),
-            segments.origin.as_ref().map(|origin| origin.arg()).into(),
             output.arg(),
             ordering.arg(),
             plan.parts as u32,
@@ -56,7 +55,6 @@ pub(super) fn sort(
 fn sort_parts<E: Int, K: Int, I: Int>(
     reader: Reader<E>,
     segments: SegmentList,
-    origin: ComptimeOption<Box<[u32]>>,
     sink: &mut Sink<E, I>,
     keying: Keying,
     parts: u32,
@@ -69,11 +67,7 @@ fn sort_parts<E: Int, K: Int, I: Int>(
 ) {
     let (segment, part) =
         (segments.get(CUBE_POS / parts as usize), (CUBE_POS % parts as usize) as u32);
-    let mut start = segment.start;
-    #[comptime]
-    if let ComptimeOption::Some(origin) = &origin {
-        start += origin[0];
-    }
+    let start = segment.start;
     let listed = segment.len > comptime!(shape.size);
     if segment.len == 0 || start >= sink.rows.len || (part > 0 && !listed) {
         terminate!();

@@ -85,8 +85,8 @@ pub enum Strategy {
     Parts(PartPlan),
     Digits(DigitPlan),
     Partitions(Partitioned),
-    /// Partitions of a single row, in less memory.
-    Windows(Partitioned, Windows),
+    /// Partitions of a single row's indices alone, which take less memory.
+    Gathered(Partitioned),
 }
 
 impl Strategy {
@@ -161,30 +161,6 @@ impl DigitPlan {
     /// The size of the counts, for each element.
     pub fn table_bytes(self) -> f64 {
         f64::from(4 * digits::DIGITS) / self.stretch_len as f64
-    }
-}
-
-/// The first buckets of a row that are sorted together, in `room` elements of scratch.
-#[derive(Clone, Copy, Debug)]
-pub struct Windows {
-    pub buckets: usize,
-    pub room: usize,
-}
-
-impl Windows {
-    /// The fewest windows that need at most `most_room`, or else those of one bucket.
-    pub fn new(tuning: &Tuning, plan: &Partitioned, len: usize, most_room: usize) -> Self {
-        let of = |windows: usize| {
-            let buckets = plan.fan_out.div_ceil(windows);
-            let share = buckets as f64 / plan.fan_out as f64;
-            let deviation = (share / f64::from(plan.sample_tile.size)).sqrt();
-            let room = (share + tuning.window_margin * deviation) * len as f64;
-            Self { buckets, room: (room as usize).clamp(1, len) }
-        };
-        (2..plan.fan_out)
-            .map(of)
-            .find(|windows| windows.room <= most_room)
-            .unwrap_or(of(plan.fan_out))
     }
 }
 

@@ -14,29 +14,15 @@ pub(in crate::gpu) struct Segments {
     pub per_row: usize,
     /// The length to plan for. Longer segments are sorted too, only more slowly.
     pub expected_len: usize,
-    /// One word: the column of the output that column 0 stands for, if not 0.
-    pub origin: Option<Buffer>,
 }
 
 impl Segments {
     pub fn whole_rows(layout: &Layout) -> Self {
-        Self {
-            table: None,
-            count: layout.count,
-            per_row: 1,
-            expected_len: layout.len,
-            origin: None,
-        }
+        Self { table: None, count: layout.count, per_row: 1, expected_len: layout.len }
     }
 
     pub fn listed(table: Buffer, layout: &Layout, per_row: usize, expected_len: usize) -> Self {
-        Self {
-            table: Some(table),
-            count: layout.count * per_row,
-            per_row,
-            expected_len,
-            origin: None,
-        }
+        Self { table: Some(table), count: layout.count * per_row, per_row, expected_len }
     }
 
     pub fn arg(&self, gpu: &Gpu) -> SegmentListLaunch {

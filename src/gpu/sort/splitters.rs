@@ -20,7 +20,7 @@ pub const CURSOR_PLANE: usize = 0;
 pub const START_PLANE: usize = 1;
 pub const LEN_PLANE: usize = 2;
 const INDEX_PLANE: usize = 3;
-pub const PLANES: usize = 4;
+const PLANES: usize = 4;
 
 /// For each bucket, the largest pair that it takes, and its zeroed counters.
 pub(super) struct Buckets {

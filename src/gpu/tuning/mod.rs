@@ -58,8 +58,6 @@ pub struct Tuning {
     pub most_stretches: usize,
     /// Up to this many elements, strided access costs less than the launches that transpose them.
     pub strided_elements: usize,
-    /// Standard deviations of room in a window. At 7, under 1 window in 10^9 overflows.
-    pub window_margin: f64,
     /// The tile that sorts the buckets of a long row.
     pub bucket_tile: usize,
     /// The expected size of a bucket, in percent of its tile. One that overflows costs triple.
@@ -131,7 +129,6 @@ impl Default for Tuning {
             digit_tile: 4096,
             most_stretches: 264,
             strided_elements: 1 << 19,
-            window_margin: 7.0,
             row_tile: 16384,
             staged_tile: None,
             staged_items: None,

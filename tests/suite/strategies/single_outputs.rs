@@ -17,16 +17,11 @@ pub fn tests() -> Tests {
     let forms = [
         ("slices_of_rows", DType::F32, [5, 4000], 1, two_levels),
         ("slices_of_columns", DType::F32, [4000, 9], 0, one_level),
-        ("windows", DType::F32, [1, 20_000], 1, one_level),
-        ("two_level_windows", DType::F32, [1, 20_000], 1, two_levels),
-        ("two_level_windows", DType::I64, [1, 20_000], 1, two_levels),
-        (
-            "overflowing_windows",
-            DType::F32,
-            [1, 9000],
-            1,
-            Tuning { window_margin: 0.0, ..one_level },
-        ),
+        ("gathered", DType::F32, [1, 20_000], 1, one_level),
+        ("gathered_twice", DType::F32, [1, 20_000], 1, two_levels),
+        ("gathered_twice", DType::I64, [1, 20_000], 1, two_levels),
+        ("gathered_columns", DType::I64, [9000, 2], 0, Tuning { fan_out: 3, ..one_level }),
+        ("gathered_overflows", DType::F32, [1, 9000], 1, Tuning { bucket_fill: 330, ..one_level }),
         ("digits_alone", DType::F16, [3, 5000], 1, one_level),
         ("digits_alone", DType::I8, [1, 9000], 1, one_level),
     ];

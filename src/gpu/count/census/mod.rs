@@ -128,7 +128,7 @@ impl Census {
         let kept = if always_coded { Layout::dense(1, 1) } else { Layout::dense(count, len) };
         let sorted = sorted_rows(gpu, values.width, kept, sorts_indices);
         if !always_coded {
-            let source = Source { matrix: input.clone(), indices: None };
+            let source = Source::of(input.clone());
             sort_segments(
                 gpu,
                 source,

@@ -28,7 +28,7 @@ pub(in crate::gpu) fn top_p_mask(
     spec: &Spec,
 ) -> CubeTensor {
     let ordering = Ordering { format: Format::of(logits.dtype), order: Some(Order::Descending) };
-    let source = Source { matrix: gpu.stored_rows(logits, dim), indices: None };
+    let source = Source::of(gpu.stored_rows(logits, dim));
     let (values, layout, mask) = (&source.matrix.buffer, source.matrix.layout, gpu.output(spec));
     let output = Output::new(gpu, None, Some(mask.clone()), Layout::of_shape(&spec.shape, dim));
     let shape = plan::weighing_teams(&gpu.tuning, &layout, values.key_width());

@@ -38,7 +38,7 @@ pub(super) struct Classified<'a> {
     plan: &'a Partitioned,
     labels: Buffer,
     /// The bucket table, with the length of each.
-    pub table: Buffer,
+    table: Buffer,
 }
 
 impl<'a> Classified<'a> {
@@ -71,10 +71,14 @@ impl<'a> Classified<'a> {
         classified
     }
 
-    /// Moves the buckets that have a length in `table`, and a column that is `wanted` in the output, and
-    /// returns them as segments of `target`.
-    pub fn scatter(&self, table: &Buffer, target: &Output, wanted: Option<&Output>) -> Segments {
-        let Self { gpu, source, segments, plan, .. } = *self;
+    /// The same pairs in the same places, read from another source.
+    pub fn reading(self, source: &'a Source) -> Self {
+        Self { source, ..self }
+    }
+
+    /// Moves the buckets that have a column of `output`, and returns them as segments of `target`.
+    pub fn scatter(&self, target: &Output, output: &Output) -> Segments {
+        let Self { gpu, source, segments, plan, ref table, .. } = *self;
         let ((cubes, work), values) = (self.work(), &source.matrix.buffer);
         launch!(
             gpu,
@@ -85,22 +89,16 @@ impl<'a> Classified<'a> {
                 work,
                 table.arg(),
                 self.labels.arg(),
-                target.values.target(true),
+                target.values.target(target.has_values),
                 target.indices.target(target.has_indices),
-                wanted.map_or(u32::MAX, |output| output.layout.len as u32),
-                wanted.and_then(|output| output.columns.as_ref()).map(Buffer::arg).into(),
+                output.layout.len as u32,
+                output.columns.as_ref().map(Buffer::arg).into(),
+                target.has_values,
                 [values.word(), values.key()],
             )
         );
         let bucket_len = segments.expected_len.div_ceil(plan.fan_out);
-        let mut buckets = Segments::listed(
-            table.clone(),
-            &target.layout,
-            segments.per_row * plan.fan_out,
-            bucket_len,
-        );
-        buckets.origin.clone_from(&segments.origin);
-        buckets
+        Segments::listed(table.clone(), &target.layout, segments.per_row * plan.fan_out, bucket_len)
     }
 
     /// The cubes of a launch, and their shares.

@@ -28,11 +28,20 @@ impl<K: Int> Share<K> {
         }
     }
 
-    fn load<E: Int>(&mut self, reader: &Reader<E>, span: Span, work: &Work, batch: u32) {
+    fn load<E: Int>(
+        &mut self,
+        reader: &Reader<E>,
+        span: Span,
+        work: &Work,
+        batch: u32,
+        #[comptime] with_values: bool,
+    ) {
         #[unroll]
         for item in 0..ITEMS {
             let position = min(work.position(batch, item), span.len - 1);
-            self.bits[item as usize] = reader.bits::<K>(span, position);
+            if with_values {
+                self.bits[item as usize] = reader.bits::<K>(span, position);
+            }
             if comptime!(reader.indexed) {
                 self.indices[item as usize] = reader.index(span, position);
             }
@@ -51,6 +60,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
     target_indices: &mut Target<u32>,
     kept: u32,
     columns: ComptimeOption<Box<[u32]>>,
+    #[comptime] with_values: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
@@ -65,10 +75,11 @@ pub(super) fn move_elements<E: Int, K: Int>(
     let (batches, step) = (work.batches(segment), work.cubes_per_segment as u32);
     let mut share = Share::<K>::new();
     share.labels = all_labels[work.label_place(segment, work.first_batch())];
-    share.load::<E>(&reader, span, &work, work.first_batch());
+    share.load::<E>(&reader, span, &work, work.first_batch(), with_values);
     let counts = Shared::<[Atomic<u32>]>::new_slice(comptime!(units as usize + 1));
     let mut shifts = Shared::<[u32]>::new_slice(comptime!(units as usize + 1));
-    let mut staged_bits = Shared::<[K]>::new_slice(batch_len as usize);
+    let mut staged_bits =
+        Shared::<[K]>::new_slice(comptime!(if with_values { batch_len as usize } else { 1 }));
     let mut staged_origins = Shared::<[u32]>::new_slice(batch_len as usize);
     let mut staged_indices =
         Shared::<[u32]>::new_slice(comptime!(if indexed { batch_len as usize } else { 1 }));
@@ -125,7 +136,9 @@ pub(super) fn move_elements<E: Int, K: Int>(
         for item in 0..ITEMS {
             let slot = slots[item as usize] as usize;
             if slot < batch_len as usize {
-                staged_bits[slot] = share.bits[item as usize];
+                if with_values {
+                    staged_bits[slot] = share.bits[item as usize];
+                }
                 staged_origins[slot] = (work.bucket(segment, batch, share.labels, item) << 16)
                     | work.position(0u32, item);
                 if indexed {
@@ -136,7 +149,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
         // The next batch arrives while this one leaves.
         if batch + step < batches {
             share.labels = all_labels[work.label_place(segment, batch + step)];
-            share.load::<E>(&reader, span, &work, batch + step);
+            share.load::<E>(&reader, span, &work, batch + step, with_values);
         }
         shifts[unit] = own_start + reserved - staged_start;
         sync_cube();
@@ -146,7 +159,8 @@ pub(super) fn move_elements<E: Int, K: Int>(
             #[unroll]
             for item in 0..STORES {
                 let slot = first + item * units;
-                let (origin, bits) = (staged_origins[slot as usize], staged_bits[slot as usize]);
+                let origin = staged_origins[slot as usize];
+                let bits = if with_values { staged_bits[slot as usize] } else { K::new(0) };
                 let at = target + (shifts[min(origin >> 16, units) as usize] + slot) as usize;
                 let index = if indexed {
                     staged_indices[slot as usize]
