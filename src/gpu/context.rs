@@ -44,28 +44,16 @@ pub(super) struct Buffer {
     pub _lease: Option<std::rc::Rc<usize>>,
 }
 
-/// What an op has asked of the device. The size of each allocation is held for as long as a buffer
-/// shares its count.
+/// The sizes of an op's allocations, each held for as long as a buffer shares its count.
 #[cfg(feature = "testing")]
 #[derive(Default)]
 struct Ledger {
     leases: std::cell::RefCell<Vec<std::rc::Rc<usize>>>,
     peak: Cell<usize>,
-    launches: Cell<usize>,
-    allocations: Cell<usize>,
 }
 
 #[cfg(feature = "testing")]
 impl Ledger {
-    /// More units, or bytes, than any device has.
-    const TOO_MANY_UNITS: usize = 1 << 12;
-    const TOO_MANY_BYTES: u64 = 1 << 44;
-
-    /// Counts one more request, and tells whether it is the one with `number`.
-    fn reaches(count: &Cell<usize>, number: Option<usize>) -> bool {
-        Some(count.replace(count.get() + 1)) == number
-    }
-
     fn lease(&self, bytes: usize) -> std::rc::Rc<usize> {
         let (lease, mut leases) = (std::rc::Rc::new(bytes), self.leases.borrow_mut());
         leases.retain(|lease| std::rc::Rc::strong_count(lease) > 1);
@@ -76,6 +64,14 @@ impl Ledger {
         ALLOCATED.fetch_add(rise, std::sync::atomic::Ordering::Relaxed);
         lease
     }
+}
+
+/// Counts down to a failure that a test has asked for.
+#[cfg(feature = "testing")]
+fn is_due(countdown: fn(&mut Tuning) -> &mut Option<usize>) -> bool {
+    let mut forced = super::tuning::FORCED.write().expect("no writer panics");
+    let Some(left) = forced.as_mut().map(countdown) else { return false };
+    std::mem::replace(left, left.and_then(|left| left.checked_sub(1))) == Some(0)
 }
 
 impl Buffer {
@@ -174,9 +170,9 @@ impl Gpu {
 
     fn request(&self, bytes: usize) -> Handle {
         #[cfg(feature = "testing")]
-        if Ledger::reaches(&self.ledger.allocations, self.tuning.failing_allocation) {
-            let excess = Ledger::TOO_MANY_BYTES - bytes as u64;
-            return self.client.empty(Ledger::TOO_MANY_BYTES as usize).offset_end(excess);
+        if is_due(|tuning| &mut tuning.failing_allocation) {
+            const TOO_MANY: u64 = 1 << 44;
+            return self.client.empty(TOO_MANY as usize).offset_end(TOO_MANY - bytes as u64);
         }
         self.client.empty(bytes)
     }
@@ -239,8 +235,9 @@ impl Gpu {
 
     pub fn cube(&self, units: usize) -> CubeDim {
         #[cfg(feature = "testing")]
-        if Ledger::reaches(&self.ledger.launches, self.tuning.failing_launch) {
-            return CubeDim::new_3d(units as u32, 1, Ledger::TOO_MANY_UNITS as u32);
+        if is_due(|tuning| &mut tuning.failing_launch) {
+            const TOO_MANY: u32 = 1 << 12;
+            return CubeDim::new_3d(units as u32, 1, TOO_MANY);
         }
         CubeDim::new_1d(units as u32)
     }

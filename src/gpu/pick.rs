@@ -5,6 +5,7 @@ use cubecl::prelude::*;
 
 use super::context::{Gpu, launch};
 use super::layout::{Layout, Rows};
+use super::primitives::failure::keep_failure;
 use super::primitives::output::Output;
 use super::{count, select};
 use crate::op::{Keep, Rule, Spec};
@@ -90,6 +91,7 @@ fn permute<E: Int, I: Int>(
     minor: cubecl::std::FastDivmod<usize>,
     #[define(E, I)] _types: [ElemType; 2],
 ) {
+    keep_failure(target);
     if ABSOLUTE_POS < value_rows.count * value_rows.len as usize {
         let (major, within) = minor.div_mod(ABSOLUTE_POS);
         let (row, column) = if comptime!(target_rows.interleaved) {

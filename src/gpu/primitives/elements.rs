@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 
+use super::failure::Patched;
 use crate::gpu::context::Buffer;
 
 impl Buffer {
@@ -43,7 +44,7 @@ pub fn half_of<E: Int>(word: E, at: usize) -> E {
 
 #[derive(CubeLaunch, CubeType)]
 pub struct Target<E: Int> {
-    words: ComptimeOption<Box<[E]>>,
+    whole: ComptimeOption<Patched<E>>,
     pairs: ComptimeOption<Box<[Atomic<u32>]>>,
 }
 
@@ -51,8 +52,8 @@ pub struct Target<E: Int> {
 impl<E: Int> Target<E> {
     pub fn set(&mut self, at: usize, element: E) {
         #[comptime]
-        if let ComptimeOption::Some(words) = &mut self.words {
-            words[at] = element;
+        if let ComptimeOption::Some(whole) = &mut self.whole {
+            whole.words[at] = element;
         }
         #[comptime]
         if let ComptimeOption::Some(pairs) = &self.pairs {

@@ -3,6 +3,7 @@
 pub mod bits;
 pub mod chunk;
 pub mod elements;
+pub mod failure;
 pub mod hash_table;
 pub mod key;
 pub mod output;

@@ -22,7 +22,7 @@ pub struct Tuning {
     pub bindings: usize,
     /// The size of a buffer.
     pub buffer_bytes: u64,
-    /// Makes the device refuse one launch, or one allocation, of each op. They are counted from 0.
+    /// Makes the device refuse one launch, or one allocation, after this many others.
     #[cfg(feature = "testing")]
     pub failing_launch: Option<usize>,
     #[cfg(feature = "testing")]

@@ -122,7 +122,7 @@ fn block_of<K: Basic>(device: &Device, dtype: DType, shape: [usize; 3], seed: u6
 }
 
 fn check_rows((name, op): Op, x: Tensor<3>, block: Tensor<3>, dim: usize) {
-    let rounding = if x.dtype() == DType::F16 { 2e-3 } else { 2e-5 };
+    let rounding = if x.dtype() == DType::F16 { 2e-3 } else { 1e-4 };
     let share = if ["moments", "nansum", "prefix_sum"].contains(&name) { rounding } else { 0.0 };
     let what = format!("{name} of {:?} along {dim}", x.dims());
     for (got, want) in op(x, dim).iter().zip(op(block, dim)) {

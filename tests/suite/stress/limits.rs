@@ -85,6 +85,7 @@ fn memory(device: &Device) {
     let full = Tuning { failing_allocation: Some(0), ..Tuning::default() };
     tune(Tuning { buffer_bytes: 32, ..full });
     assert_refused(&["out of memory"], || x().sort_stable(0, Ascending).into_data());
+    tune(Tuning { buffer_bytes: 32, ..full });
     assert_refused(&["out of memory"], || x().bincount(3).unwrap());
     tune(full);
     assert!(matches!(x().bincount(3), Err(Error::Device(_))));

@@ -12,6 +12,7 @@ use crate::gpu::count::census::coding::{ITEMS, load_tile, striped, tiles};
 use crate::gpu::count::stage::{Record, Stage, StageShape};
 use crate::gpu::layout::Rows;
 use crate::gpu::primitives::bits::low_bits;
+use crate::gpu::primitives::failure::keep_failure;
 use crate::gpu::primitives::key::Keying;
 
 pub(super) fn invert(gpu: &Gpu, job: &Job, inverse: &Buffer) {
@@ -176,6 +177,7 @@ fn place_groups<I: Int>(
     #[comptime] units: u32,
     #[define(I)] _word: ElemType,
 ) {
+    keep_failure(inverse);
     if line.coding::<u32>(work).range != 0 {
         terminate!();
     }
