@@ -131,7 +131,7 @@ fn strip<'a, F, const W: usize>(
     known: &'a [[F; W]],
 ) -> Option<(&'a mut Strip<F>, &'a Strip<F>)> {
     (W == WIDTH)
-        .then(|| (own.as_flattened_mut().as_chunks_mut().0, known.as_flattened().as_chunks().0))
+        .then_some((own.as_flattened_mut().as_chunks_mut().0, known.as_flattened().as_chunks().0))
 }
 
 /// Some rows, and those that are solved before them.
