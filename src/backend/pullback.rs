@@ -93,6 +93,7 @@ impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {
 
 #[cfg(feature = "flex")]
 mod flex {
+    use burn::backend::ops::FloatTensorOps;
     use burn::backend::{Flex, TensorMetadata};
     use burn::tensor::Shape;
     use burn_flex::{FlexTensor, Layout};
@@ -101,18 +102,20 @@ mod flex {
     use crate::cpu::pullback;
 
     impl super::Pullback for Flex {
-        fn to_numbers(grad: FlexTensor, x: &FlexTensor, dim: usize) -> FlexTensor {
-            let bytes = pullback::to_numbers(input(&grad), input(x), dim);
+        fn to_numbers(grad: FlexTensor, x: &FlexTensor, _: usize) -> FlexTensor {
+            let grad = Self::float_expand(grad, x.shape());
+            let bytes = pullback::to_numbers([&grad, x].map(input));
             FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
         }
 
         fn by_deviation(
             grad: FlexTensor,
             [x, mean]: [&FlexTensor; 2],
-            dim: usize,
+            _: usize,
             scale: f64,
         ) -> FlexTensor {
-            let bytes = pullback::by_deviation(input(&grad), [x, mean].map(input), dim, scale);
+            let [grad, mean] = [grad, mean.clone()].map(|own| Self::float_expand(own, x.shape()));
+            let bytes = pullback::by_deviation([&grad, x, &mean].map(input), scale);
             FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
         }
 

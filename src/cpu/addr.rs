@@ -6,12 +6,17 @@ use burn::tensor::Bytes;
 
 use super::Input;
 use super::buffer::filled;
+use super::elementwise::BATCH;
 use super::number::{Number, with_float};
 use super::parallel::{fill_rows, pieces};
 use super::simd::vectorised;
+use super::strided::stored_in;
 use super::view::Rows;
 use super::word::{Word, with_word};
 use crate::op::Factor;
+
+/// Shorter rows are not worth a loop each, so both vectors are spread over a batch of them.
+const SHORT_ROW: usize = 24;
 
 /// The matrix that is updated.
 pub(crate) enum Updated<'a> {
@@ -49,33 +54,39 @@ fn update<T: Number>(
 ) -> Bytes {
     let (beta, alpha) = (beta.map(T::factor), T::factor(alpha));
     let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).dense());
-    let fill = |source: Option<&Rows<T>>, first: usize, block: &mut [T]| {
-        let rows = first / v.len()..u.len();
-        let mut source = source.map(|m| (m, m.starts(rows), Vec::new()));
+    let (shape, len) = ([u.len(), v.len()], v.len());
+    let u_rows = Rows::<T>::innermost(stored_in(&u, &shape, &[1, 0]));
+    let repeats = if len < SHORT_ROW { (BATCH.min(u.len() * len) / len.max(1)) + 2 } else { 0 };
+    let v_rows = v.repeat(repeats);
+    let fill = |m: Option<&Rows<T>>, first: usize, block: &mut [T]| {
+        let (mut m_copy, mut u_copy) = (Vec::new(), Vec::new());
+        let formula = Formula { beta, load: &load, store: &store };
+        let m = m.filter(|_| beta.is_some());
         vectorised(
             #[inline(always)]
             || {
-                for (row, column, output) in pieces(first, block, v.len()) {
-                    let (scale, columns) = (alpha * load(u[row]), column..column + output.len());
-                    let pairs = output.iter_mut().zip(&v[columns.clone()]);
-                    match (beta, &mut source) {
-                        (None, _) => {
-                            for (output, &v) in pairs {
-                                *output = store(scale * load(v));
-                            }
-                        }
-                        (Some(beta), None) => {
-                            for (m, &v) in pairs {
-                                *m = store(beta * load(*m) + scale * load(v));
-                            }
-                        }
-                        (Some(beta), Some((m, starts, copy))) => {
-                            let start = starts.next().expect("a start for each row");
-                            for ((output, &v), &m) in pairs.zip(m.part(start, columns, copy)) {
-                                *output = store(beta * load(m) + scale * load(v));
-                            }
-                        }
+                if len < SHORT_ROW {
+                    for (first, output) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {
+                        let batch = first..first + output.len();
+                        let pairs = u_rows
+                            .flat(batch.clone(), &mut u_copy)
+                            .iter()
+                            .zip(&v_rows[first % len..]);
+                        let products = pairs.map(|(&u, &v)| alpha * load(u) * load(v));
+                        formula.apply(products, m.map(|m| m.flat(batch, &mut m_copy)), output);
                     }
+                    return;
+                }
+                let mut starts = m.map(|m| m.starts(first / len..u.len()));
+                for (row, column, output) in pieces(first, block, len) {
+                    let (scale, columns) = (alpha * load(u[row]), column..column + output.len());
+                    let products = v[columns.clone()].iter().map(|&v| scale * load(v));
+                    let m = m.zip(starts.as_mut().and_then(Iterator::next));
+                    formula.apply(
+                        products,
+                        m.map(|(m, start)| m.part(start, columns, &mut m_copy)),
+                        output,
+                    );
                 }
             },
         );
@@ -92,6 +103,37 @@ fn update<T: Number>(
             let source = Rows::innermost(m);
             let fill = |first, block: &mut [T]| fill(Some(&source), first, block);
             Bytes::from_elems(filled(u.len() * v.len(), 1, 1, fill))
+        }
+    }
+}
+
+struct Formula<T: Number, L, S> {
+    beta: Option<T::Wide>,
+    load: L,
+    store: S,
+}
+
+impl<T: Number, L: Fn(T) -> T::Wide, S: Fn(T::Wide) -> T> Formula<T, L, S> {
+    /// Without `m`, the `output` holds the old elements.
+    #[inline(always)]
+    fn apply(&self, products: impl Iterator<Item = T::Wide>, m: Option<&[T]>, output: &mut [T]) {
+        let (Self { load, store, .. }, pairs) = (self, output.iter_mut().zip(products));
+        match (self.beta, m) {
+            (None, _) => {
+                for (output, product) in pairs {
+                    *output = store(product);
+                }
+            }
+            (Some(beta), None) => {
+                for (m, product) in pairs {
+                    *m = store(beta * load(*m) + product);
+                }
+            }
+            (Some(beta), Some(m)) => {
+                for ((output, product), &m) in pairs.zip(m) {
+                    *output = store(beta * load(m) + product);
+                }
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// From this size on, allocators map new pages, which are zero without being written.
 const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
-const SHARED_BYTES: usize = 1 << 20;
+const SHARED_BYTES: usize = 1 << 19;
 
 /// How many elements ahead a loop that is too busy for the processor to run ahead fetches its input.
 pub(super) const RUN_AHEAD: usize = 2048;

@@ -9,13 +9,14 @@ use super::simd::vectorised;
 use super::view::Rows;
 
 /// Elements of each input that are made dense at once, in the first-level cache.
-const BATCH: usize = 2048;
+pub(super) const BATCH: usize = 2048;
 
 pub(super) fn map<T: Pod + Send + Sync, const N: usize>(
     inputs: [Input; N],
     formula: impl Fn([T; N]) -> T + Copy + Sync,
 ) -> Bytes {
-    let inputs = inputs.map(Rows::<T>::innermost);
+    let dim = inputs[0].shape.iter().rposition(|&len| len > 1).unwrap_or(0);
+    let inputs = inputs.map(|input| Rows::<T>::new(input, dim));
     Bytes::from_elems(filled(inputs[0].count * inputs[0].len, 1, 1, |first, block| {
         let mut copies = [const { Vec::new() }; N];
         for (first, outputs) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {

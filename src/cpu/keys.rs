@@ -2,16 +2,14 @@
 
 use std::ops::Shr;
 
-use fearless_simd::{Simd, SimdInt, SimdIntElement};
+use fearless_simd::prelude::*;
 
 use crate::cpu::buffer::room;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 use crate::order::{Class, Format, Order};
 
-pub(super) trait Key: Word<Key = Self> + SimdIntElement + Shr<u32, Output = Self> {
-    type Vector<S: Simd>: SimdInt<S, Element = Self>;
-
+pub(super) trait Key: Word<Key = Self> + Shr<u32, Output = Self> {
     const ZERO: Self;
     const ONE: Self;
     const MAX: Self;
@@ -22,10 +20,8 @@ pub(super) trait Key: Word<Key = Self> + SimdIntElement + Shr<u32, Output = Self
 }
 
 macro_rules! keys {
-    ($($key:ty => $vector:ident),*) => {$(
+    ($($key:ty),*) => {$(
         impl Key for $key {
-            type Vector<S: Simd> = S::$vector;
-
             const ZERO: Self = 0;
             const ONE: Self = 1;
             const MAX: Self = <$key>::MAX;
@@ -42,7 +38,7 @@ macro_rules! keys {
         }
     )*};
 }
-keys!(u32 => u32s, u64 => u64s);
+keys!(u32, u64);
 
 /// The one order as one formula, whose constants depend on the format.
 #[derive(Clone, Copy)]
@@ -94,6 +90,15 @@ impl<K: Word> Keying<K> {
         let negated = K::wrap(W::wrap(magnitude.widen().wrapping_neg()).widen());
         let signed = std::hint::select_unpredictable(negative, negated, magnitude);
         K::wrap(signed.widen() ^ self.flips.widen())
+    }
+
+    /// [`Self::key`] for a loop that is too short to leave to the compiler.
+    #[inline(always)]
+    pub fn keys<S: Simd>(&self, simd: S, elements: &[K]) -> K::Vector<S> {
+        let bits = K::Vector::<S>::from_slice(simd, elements);
+        let magnitude = (bits & self.magnitude_mask).min(self.largest_magnitude);
+        let negated = K::Vector::<S>::splat(simd, K::zeroed()) - magnitude;
+        (bits ^ self.sign).simd_lt(self.negatives).select(negated, magnitude) ^ self.flips
     }
 }
 

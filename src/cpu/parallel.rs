@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 /// Fewer elements than this cost less to process than to hand to another thread.
 pub(super) const MIN_TASK: usize = 1 << 14;
 /// Tasks for each thread, so that one that starts late or runs slowly holds up little.
 const TASKS_PER_THREAD: usize = 8;
-/// How long a thread polls for another before it sleeps: about the time that waking it would take.
-const SPINS: usize = 1 << 10;
+/// How long a thread polls before it sleeps: about the time that waking all threads takes.
+const PATIENCE: Duration = Duration::from_micros(200);
+/// Polls between two looks at the clock.
+const SPINS: usize = 16;
 
 /// The threads that `work` elements keep busy. Little work does not even start the pool.
 pub(super) fn threads_for(work: usize) -> usize {
@@ -56,6 +59,8 @@ struct Crew<'a> {
     queues: Vec<(AtomicUsize, usize)>,
     unclaimed: AtomicUsize,
     helpers: AtomicUsize,
+    /// Whether the caller is not one of the pool's threads, which have other work to turn to.
+    from_outside: bool,
     task: &'a (dyn Fn(usize) + Sync),
 }
 
@@ -64,11 +69,12 @@ impl Crew<'_> {
         let members = rayon::current_num_threads().min(tasks);
         let start = |member: usize| member * tasks / members;
         let queues = (0..members).map(|member| (start(member).into(), start(member + 1))).collect();
-        let crew = Crew { queues, unclaimed: tasks.into(), helpers: 0.into(), task };
+        let from_outside = rayon::current_thread_index().is_none();
+        let crew = Crew { queues, unclaimed: tasks.into(), helpers: 0.into(), from_outside, task };
         rayon::in_place_scope(|scope| {
             crew.work(scope, 0);
             // Unlike the pool's own threads, an outside one would go to sleep at once.
-            if rayon::current_thread_index().is_none() {
+            if from_outside {
                 poll(|| crew.helpers.load(Relaxed) == 0);
             }
         });
@@ -82,6 +88,9 @@ impl Crew<'_> {
                 self.helpers.fetch_add(1, Relaxed);
                 scope.spawn(move |scope| {
                     self.work(scope, helper);
+                    if self.from_outside {
+                        rayon::spawn(stay_awake);
+                    }
                     self.helpers.fetch_sub(1, Relaxed);
                 });
             }
@@ -97,14 +106,26 @@ impl Crew<'_> {
     }
 }
 
-/// Whether `done` comes true within a few microseconds.
+/// Waits for the pool's next job, as the next pass or op is usually near.
+fn stay_awake() {
+    poll(|| rayon::yield_now() != Some(rayon::Yield::Idle));
+}
+
+/// Whether `done` comes true soon.
 pub(super) fn poll(done: impl Fn() -> bool) -> bool {
-    (0..SPINS).any(|_| {
-        done() || {
+    let mut start = None;
+    loop {
+        for _ in 0..SPINS {
+            if done() {
+                return true;
+            }
             std::hint::spin_loop();
-            false
         }
-    })
+        if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            return false;
+        }
+        std::thread::yield_now();
+    }
 }
 
 /// Calls `fill(first_row, rows)` on blocks of whole rows of `output`, in parallel when the rows,

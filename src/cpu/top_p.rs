@@ -62,9 +62,14 @@ fn masks<W: Word>(
     if rows.len <= LONGEST_SORTED {
         let rule = Rule::First { k: rows.len, order: Order::Descending, by_index: false };
         let (sorted, order) = pick_rows::<W>(logits, dim, (rule, &[]), Keep::Both);
-        return from_sorted(&sorted, &order, rows.len, spare_share, |top, logit| {
-            below(&keying, distance, top, logit)
-        });
+        return from_sorted(
+            &sorted,
+            &order,
+            rows.len,
+            spare_share,
+            #[inline(always)]
+            move |top, logit| below(&keying, distance, top, logit),
+        );
     }
     let (elements, mut masks) = (rows.dense(), zeroed(rows.count * rows.len));
     fill_rows(&mut masks, rows.len, WEIGHT_COST * rows.len, |first, masks| {
@@ -99,10 +104,11 @@ fn from_sorted<W: Word>(
         for column in 1..len {
             tops.chunks_exact_mut(len).for_each(|row| row[column] = row[0]);
         }
+        let slots = weights.iter_mut().zip(&tops).zip(sorted);
         vectorised(
             #[inline(always)]
-            || {
-                for ((slot, &top), &logit) in weights.iter_mut().zip(&tops).zip(sorted) {
+            move || {
+                for ((slot, &top), &logit) in slots {
                     *slot = weight(distance(top, logit));
                 }
             },

@@ -13,6 +13,7 @@ pub(super) const TOGETHER: usize = 16;
 pub(super) type Line<T> = [T; TOGETHER];
 
 /// The rows of a strided tensor, numbered in row-major order of the other dims.
+#[derive(Clone, Copy)]
 pub(super) struct Rows<'a, T> {
     pub data: &'a [T],
     input: Input<'a>,
@@ -100,12 +101,22 @@ impl<'a, T: bytemuck::Pod> Rows<'a, T> {
     }
 
     /// Fills `chosen` with an element of each row from `first` on. An index past the end means the last.
-    #[inline(always)]
+    #[inline(never)]
     pub fn choose(&self, first: usize, indices: impl Iterator<Item = u32>, chosen: &mut [T]) {
+        // A copy stays in registers, as no store can change it.
+        let (rows, last) = (*self, self.len - 1);
+        if self.runs.len == self.count {
+            let mut start = self.start(first);
+            for (element, index) in chosen.iter_mut().zip(indices) {
+                *element = rows.element(start, last.min(index as usize));
+                start += rows.runs.pitch;
+            }
+            return;
+        }
         for ((element, index), start) in
             chosen.iter_mut().zip(indices).zip(self.starts(first..self.count))
         {
-            *element = self.element(start, (index as usize).min(self.len - 1));
+            *element = rows.element(start, last.min(index as usize));
         }
     }
 

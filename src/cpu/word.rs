@@ -2,24 +2,28 @@
 //! size.
 
 use burn::tensor::{Bytes, DType};
+use fearless_simd::{Simd, SimdInt, SimdIntElement};
 
 use super::buffer::filled;
 use super::keys::{Key, Keying};
 use super::simd::vectorised;
 use crate::order::{Class, Format, Order};
 
-pub(super) trait Word: bytemuck::Pod + Ord + Send + Sync {
+pub(super) trait Word: bytemuck::Pod + SimdIntElement + Ord + Send + Sync {
     /// Holds the keys of such elements.
     type Key: Key;
+    /// The widest vector of them at a level.
+    type Vector<S: Simd>: SimdInt<S, Element = Self>;
 
     fn widen(self) -> u64;
     fn wrap(value: u64) -> Self;
 }
 
 macro_rules! words {
-    ($($word:ty => $key:ty),*) => {$(
+    ($($word:ty => $key:ty, $vector:ident);*) => {$(
         impl Word for $word {
             type Key = $key;
+            type Vector<S: Simd> = S::$vector;
 
             #[inline(always)]
             fn widen(self) -> u64 {
@@ -33,7 +37,7 @@ macro_rules! words {
         }
     )*};
 }
-words!(u8 => u32, u16 => u32, u32 => u32, u64 => u64);
+words!(u8 => u32, u8s; u16 => u32, u16s; u32 => u32, u32s; u64 => u64, u64s);
 
 /// Calls a function whose one generic is the word of `dtype`.
 macro_rules! with_word {

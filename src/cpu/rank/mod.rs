@@ -12,10 +12,9 @@ mod sort;
 mod spread;
 mod tile;
 mod tiny;
+mod trend;
 
-use rayon::prelude::*;
-
-use super::buffer::{batches, zeroed};
+use super::buffer::{batches, fetch_ahead, zeroed};
 use super::keys::{Key, Keying};
 use super::parallel::{MIN_TASK, ranges, share, splits_rows};
 use super::simd::vectorised;
@@ -66,12 +65,12 @@ impl<K: Key> Ranker<K> {
             Rule::First { k, by_index: false, .. } if k == row.len() => {
                 return self.sort(keying, row, values, indices);
             }
-            Rule::First { by_index, .. } => {
-                self.select(keying, row, 0, indices);
-                match by_index {
-                    true if self.split && indices.len() > MIN_TASK => indices.par_sort_unstable(),
-                    true => indices.sort_unstable(),
-                    false => {}
+            Rule::First { by_index: true, .. } => self.select_unsorted(keying, row, indices),
+            Rule::First { .. } => self.select(keying, row, 0, indices),
+            Rule::Nth(Nth { rank, nans: Nans::Win }) => {
+                match keying.nan.and_then(|nan| self.find(row, move |x| keying.key(x) == nan)) {
+                    Some(position) => indices[0] = position as u32,
+                    None => self.select(keying, row, rank, indices),
                 }
             }
             Rule::Nth(_) | Rule::Ranks { .. } => {
@@ -81,6 +80,10 @@ impl<K: Key> Ranker<K> {
             }
             Rule::Mode => indices[0] = self.mode(keying, row) as u32,
         }
+        self.gather(values, row, indices);
+    }
+
+    fn gather<W: Word>(&self, values: &mut [W], row: &[W], indices: &[u32]) {
         self.fill_parts(values, MIN_TASK, |first, values| gather(values, row, &indices[first..]));
     }
 
@@ -110,6 +113,17 @@ impl<K: Key> Ranker<K> {
     fn squeeze<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W]) -> Squeeze<K> {
         let survey = |_, part: &[W]| Survey::of(keying, part);
         self.reduce_parts(row, SHORTEST_READ, survey, Survey::join).squeeze()
+    }
+
+    /// The first position that passes `test`. One near the start wakes no threads.
+    fn find<T: Copy + Sync>(
+        &self,
+        row: &[T],
+        test: impl Fn(T) -> bool + Copy + Sync,
+    ) -> Option<usize> {
+        let (head, rest) = row.split_at(row.len().min(MIN_TASK));
+        let find = |first: usize, part: &[T]| Some(head.len() + first + position(part, test)?);
+        position(head, test).or_else(|| self.reduce_parts(rest, SHORTEST_READ, find, Option::or))
     }
 
     /// How many elements have `key`.
@@ -198,4 +212,26 @@ pub(super) fn gather<T: Copy>(gathered: &mut [T], source: &[T], positions: &[u32
     for (element, &position) in gathered.iter_mut().zip(positions) {
         *element = source[position as usize];
     }
+}
+
+/// Elements that are tested at once, before the one that passed is looked for.
+const LOOK_AHEAD: usize = 32;
+
+#[inline(never)]
+fn position<T: Copy>(elements: &[T], test: impl Fn(T) -> bool + Copy) -> Option<usize> {
+    let passed = vectorised(
+        #[inline(always)]
+        || {
+            let mut passed = 0;
+            for block in elements.as_chunks::<LOOK_AHEAD>().0 {
+                fetch_ahead(block);
+                if block.iter().fold(false, |any, &element| any | test(element)) {
+                    break;
+                }
+                passed += LOOK_AHEAD;
+            }
+            passed
+        },
+    );
+    Some(passed + elements[passed..].iter().position(|&element| test(element))?)
 }

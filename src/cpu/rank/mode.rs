@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::bins::Binning;
-use super::{Ranker, SHORTEST_READ};
+use super::{Ranker, SHORTEST_READ, position};
 use crate::cpu::buffer::zeroed;
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::MIN_TASK;
@@ -48,10 +48,8 @@ impl<K: Key> Ranker<K> {
         let winner = position(&counts, |count| count == most).map(|code| K::wrap(code as u64));
         self.counts = counts;
         let Some(winner) = winner else { return 0 };
-        let find = |first: usize, part: &[W]| {
-            Some(first + position(part, |element| squeeze.code(keying.key(element)) == winner)?)
-        };
-        self.reduce_parts(row, SHORTEST_READ, find, Option::or).expect("it was counted")
+        self.find(row, move |element| squeeze.code(keying.key(element)) == winner)
+            .expect("it was counted")
     }
 
     fn mode_by_sorting<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W]) -> usize {
@@ -74,24 +72,4 @@ impl<K: Key> Ranker<K> {
             self.reduce_parts(&values[..numbers], SHORTEST_READ, longest_from, Ord::max);
         indices[best] as usize
     }
-}
-
-/// Elements that are tested at once, before the one that passed is looked for.
-const LOOK_AHEAD: usize = 32;
-
-fn position<T: Copy>(elements: &[T], test: impl Fn(T) -> bool + Copy) -> Option<usize> {
-    let passed = vectorised(
-        #[inline(always)]
-        || {
-            let mut passed = 0;
-            for block in elements.as_chunks::<LOOK_AHEAD>().0 {
-                if block.iter().fold(false, |any, &element| any | test(element)) {
-                    break;
-                }
-                passed += LOOK_AHEAD;
-            }
-            passed
-        },
-    );
-    Some(passed + elements[passed..].iter().position(|&element| test(element))?)
 }

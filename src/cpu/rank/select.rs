@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::filter::{Candidates, Cut, Window};
 use super::sample::sample_position;
-use super::{Ranker, SHORTEST_READ, tile, tiny};
+use super::{Ranker, SHORTEST_READ, network, tile, tiny};
 use crate::cpu::buffer::{fetch_ahead, room};
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::masks::BLOCK;
@@ -31,6 +31,9 @@ impl<K: Key> Ranker<K> {
         first: usize,
         chosen: &mut [u32],
     ) {
+        if self.follow_trend(keying, row, first, chosen) {
+            return;
+        }
         let ranks = first..first + chosen.len();
         if row.len() > tiny::LONGEST {
             let mut kept = self.idle.pop().unwrap_or_default();
@@ -52,6 +55,38 @@ impl<K: Key> Ranker<K> {
         }
     }
 
+    /// Fills `chosen` with the positions of the first elements, in their own order.
+    pub(super) fn select_unsorted<W: Word<Key = K>>(
+        &mut self,
+        keying: Keying<K>,
+        row: &[W],
+        chosen: &mut [u32],
+    ) {
+        let k = chosen.len();
+        if k <= tiny::LONGEST / 2 || (row.len() / k >= SPARSE && k <= MIN_TASK) {
+            self.select(keying, row, 0, chosen);
+            return chosen.sort_unstable();
+        }
+        // A second read costs less than sorting so many.
+        self.select(keying, row, k - 1, &mut chosen[..1]);
+        let last = (keying.key(row[chosen[0] as usize]), chosen[0]);
+        let high = Cut { key: last.0, block: last.1 as usize / BLOCK + 1 };
+        let mut kept = self.idle.pop().unwrap_or_default();
+        kept.clear();
+        self.keep(keying, row, Window { low: None, high, enough: usize::MAX }, &mut kept);
+        // Only the block of the last can have too many.
+        let cut = kept.positions.partition_point(|&position| position <= last.1);
+        let end = kept.keys.len().min(cut + BLOCK);
+        let doubtful = kept.keys[cut..end].iter().zip(&kept.positions[cut..]);
+        let wanted = doubtful.filter_map(|(&key, position)| (key < last.0).then_some(position));
+        let (before, after) = chosen.split_at_mut(cut);
+        let (middle, after) = after.split_at_mut(after.len() - (kept.keys.len() - end));
+        before.copy_from_slice(&kept.positions[..cut]);
+        middle.iter_mut().zip(wanted).for_each(|(slot, &position)| *slot = position);
+        after.copy_from_slice(&kept.positions[end..]);
+        self.idle.push(kept);
+    }
+
     /// Whether it left `ranks` in `kept`, and dropped enough of the row.
     fn narrow<W: Word<Key = K>>(
         &mut self,
@@ -64,7 +99,7 @@ impl<K: Key> Ranker<K> {
         kept.clear();
         if len / k >= SPARSE && len >= SHORTEST_SAMPLED {
             self.keep_best_groups(keying, row, k, kept);
-        } else if k <= tiny::LONGEST / 2 && len >= 8 * k {
+        } else if k <= tiny::LONGEST / 2 && len >= (8 * k).min(network::SHORTEST + 1) {
             let window = Window { low: None, high: bound_by_lanes(keying, row, k), enough: k };
             kept.add(keying, row, 0, window);
         } else if len >= SHORTEST_SAMPLED && ranks.len() <= len / 2 {

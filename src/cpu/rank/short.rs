@@ -10,7 +10,7 @@ use crate::cpu::keys::{Key, Keying};
 use crate::cpu::simd::level;
 use crate::cpu::view::{Line, Rows, TOGETHER};
 use crate::cpu::word::Word;
-use crate::op::Rule;
+use crate::op::{Nans, Nth, Rule};
 
 /// With fewer rows, so many lanes are idle that each row is better ranked alone.
 const FEWEST_ROWS: usize = 4;
@@ -39,6 +39,7 @@ pub fn choose<W: Word>(
         keying.fill(keys.as_flattened_mut(), elements.as_flattened());
         match rule {
             Rule::Mode => modes(keys, keying.nan, indices),
+            Rule::Nth(Nth { nans: Nans::Win, .. }) if first_nans(keys, keying.nan, indices) => {}
             _ => ranked(keys, places, keying.nan, (rule, ranks), indices),
         }
         for (lane, (values, indices)) in
@@ -48,6 +49,26 @@ pub fn choose<W: Word>(
                 *value = elements[index as usize][lane % TOGETHER];
             }
         }
+    }
+}
+
+/// Whether all rows have a NaN, and then writes where their first ones are.
+fn first_nans<K: Key>(keys: &[Line<K>], nan: Option<K>, indices: &mut [u32]) -> bool {
+    let Some(nan) = nan else { return false };
+    let firsts = dispatch!(level(), simd => {
+        let lanes = Lanes::<_, K>::new(simd);
+        let mut firsts = [lanes.splat(K::MAX); TOGETHER];
+        for (column, line) in keys.iter().enumerate().rev() {
+            let (line, column) = (lanes.load(line), lanes.splat(K::wrap(column as u64)));
+            for part in lanes.parts() {
+                firsts[part] = line[part].simd_eq(lanes.splat(nan)).select(column, firsts[part]);
+            }
+        }
+        lanes.store(&firsts)
+    });
+    !firsts.contains(&K::MAX) && {
+        indices.iter_mut().zip(firsts).for_each(|(index, first)| *index = first.widen() as u32);
+        true
     }
 }
 

@@ -22,12 +22,15 @@ impl<K: Key> Ranker<K> {
         values: &mut [W],
         indices: &mut [u32],
     ) {
-        if row.len() > tile::LONGEST {
-            let binning = Binning::coarse(keying, self.squeeze(keying, row), row.len());
-            return self.spread_and_sort(binning, row, None, (values, indices));
+        if self.follow_trend(keying, row, 0, indices) {
+            return self.gather(values, row, indices);
         }
-        indices.copy_from_slice(self.order(keying, row));
-        gather(values, row, indices);
+        if row.len() <= tile::LONGEST {
+            indices.copy_from_slice(self.order(keying, row));
+            return gather(values, row, indices);
+        }
+        let binning = Binning::coarse(keying, self.squeeze(keying, row), row.len());
+        self.spread_and_sort(binning, row, None, (values, indices));
     }
 
     /// The elements' indices are their `origins`, or else their positions.

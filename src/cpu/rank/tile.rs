@@ -48,13 +48,6 @@ impl Tile {
             tiny::order(keys, order);
             return order;
         }
-        if let Some(reversed) = monotonic(keys) {
-            let order = room(&mut self.sorted, len);
-            for (at, position) in order.iter_mut().enumerate() {
-                *position = if reversed { len - 1 - at } else { at } as u32;
-            }
-            return order;
-        }
         let padded = len.next_power_of_two().max(network::SHORTEST);
         let words = aligned(&mut self.words, padded + BLOCK);
         let sorted = aligned(&mut self.sorted, padded + BLOCK);
@@ -81,26 +74,6 @@ impl Tile {
         );
         sorted
     }
-}
-
-/// Whether the keys always fall, if they do that or never do. Most others show at the first look.
-fn monotonic<K: Key>(keys: &[K]) -> Option<bool> {
-    let falling = keys[0] > keys[1];
-    let holds = |keys: &[K], next: &[K]| {
-        keys.iter().zip(next).fold(true, |all, (key, next)| all & ((key > next) == falling))
-    };
-    let always = vectorised(
-        #[inline(always)]
-        || {
-            for (keys, next) in keys.chunks(2 * BLOCK).zip(keys[1..].chunks(2 * BLOCK)) {
-                if !holds(keys, next) {
-                    return false;
-                }
-            }
-            true
-        },
-    );
-    always.then_some(falling)
 }
 
 fn sample<K: Key>(keys: &[K]) -> [K; 1 << SAMPLE_BITS] {

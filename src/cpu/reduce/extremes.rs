@@ -1,12 +1,13 @@
 //! The first of the least or greatest elements of each row.
 
 use burn::tensor::Bytes;
+use fearless_simd::{dispatch, prelude::*};
 
 use super::walk::{Kernel, LINES, TOGETHER, Tile, walk};
 use crate::cpu::Input;
 use crate::cpu::buffer::{fetch_ahead, zeroed};
 use crate::cpu::keys::Keying;
-use crate::cpu::simd::vectorised;
+use crate::cpu::simd::{level, vectorised};
 use crate::cpu::view::Rows;
 use crate::cpu::word::{Word, index_bytes};
 use crate::op::{Keep, Spec};
@@ -15,8 +16,8 @@ use crate::order::{Format, Order};
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
 const BLOCK: usize = 512;
-/// Blocks are multiples of this, which leaves their loops no scalar tail. The last one overlaps.
-const UNROLLED: usize = 32;
+/// The most elements in a vector.
+const MOST_LANES: usize = 64;
 const _: () = assert!(LINES <= 256, "the narrowest word numbers the lines");
 
 pub(super) fn first<W: Word>(
@@ -100,7 +101,7 @@ fn merit<W: Word>(keying: &Keying<W>, element: W, flip: W) -> W {
 
 impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
     type Totals = Bests<W>;
-    const SHORTEST_LINE: usize = if size_of::<W>() == 8 { UNROLLED / 2 } else { UNROLLED };
+    const SHORTEST_LINE: usize = MOST_LANES / if size_of::<W>() == 8 { 4 } else { 2 };
 
     fn combine(&self, bests: &mut Bests<W>, later: Bests<W>) {
         let later = later.keys.into_iter().zip(later.indices);
@@ -113,43 +114,32 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
     fn along(&self, rows: Tile<W>, first: usize) -> Bests<W> {
         let (keying, flips, len) = (self.keying, self.flips, rows.len);
         let (mut keys, mut indices) = (vec![W::zeroed(); N * rows.count], vec![0; N * rows.count]);
-        let whole = len - len % UNROLLED;
-        let block = |start: usize| match start < whole {
-            true => start..whole.min(start + BLOCK),
-            false => len.saturating_sub(UNROLLED)..len,
-        };
-        vectorised(
-            #[inline(always)]
-            || {
-                for number in 0..rows.count {
-                    let (row, mut bests, mut start) = (rows.get(number), [(W::zeroed(), 0); N], 0);
-                    while start < len {
-                        let mut tops = [W::zeroed(); N];
-                        fetch_ahead(&row[block(start)]);
-                        for &element in &row[block(start)] {
-                            for (top, flip) in tops.iter_mut().zip(flips) {
-                                *top = merit(&keying, element, flip).max(*top);
-                            }
-                        }
-                        for (best, top) in bests.iter_mut().zip(tops) {
-                            *best =
-                                std::hint::select_unpredictable(top > best.0, (top, start), *best);
-                        }
-                        start = block(start).end;
-                    }
-                    for (side, ((key, start), flip)) in bests.into_iter().zip(flips).enumerate() {
-                        let mut offset = u32::MAX;
-                        for (at, &element) in row[block(start)].iter().enumerate() {
-                            let found = merit(&keying, element, flip) == key;
-                            offset = offset.min(if found { at as u32 } else { u32::MAX });
-                        }
-                        keys[side * rows.count + number] = key;
-                        indices[side * rows.count + number] =
-                            (first + block(start).start) as u32 + offset;
+        dispatch!(level(), simd => {
+            let lanes = lanes::<_, W>(simd);
+            // The last block reaches back, if it would not fill a vector.
+            let end = len.max(lanes);
+            let block = |start: usize| start.min(end - lanes)..end.min(start + BLOCK);
+            let mut padded = [W::zeroed(); MOST_LANES];
+            for number in 0..rows.count {
+                let (mut row, mut bests) = (rows.get(number), [(W::zeroed(), 0); N]);
+                if len < lanes {
+                    padded.fill(row[0]);
+                    padded[..len].copy_from_slice(row);
+                    row = &padded;
+                }
+                for start in (0..len).step_by(BLOCK) {
+                    let tops = tops(simd, keying, flips, &row[block(start)]);
+                    for (best, top) in bests.iter_mut().zip(tops) {
+                        *best = std::hint::select_unpredictable(top > best.0, (top, start), *best);
                     }
                 }
-            },
-        );
+                for (side, (key, start)) in bests.into_iter().enumerate() {
+                    let offset = locate(simd, keying, &row[block(start)], key ^ flips[side]);
+                    keys[side * rows.count + number] = key;
+                    indices[side * rows.count + number] = (first + block(start).start + offset) as u32;
+                }
+            }
+        });
         Bests { keys, indices }
     }
 
@@ -180,6 +170,57 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
         keys.truncate(N * len);
         Bests { keys, indices }
     }
+}
+
+#[inline(always)]
+fn lanes<S: Simd, W: Word>(_: S) -> usize {
+    W::Vector::<S>::LEN
+}
+
+/// The best key of a block on each side. Its last vector overlaps the one before, so there is no
+/// scalar tail.
+#[inline(always)]
+fn tops<S: Simd, W: Word, const N: usize>(
+    simd: S,
+    keying: Keying<W>,
+    flips: [W; N],
+    block: &[W],
+) -> [W; N] {
+    let lanes = W::Vector::<S>::LEN;
+    let last = keying.keys(simd, &block[block.len() - lanes..]);
+    let mut tops = [last; N];
+    for side in 0..N {
+        tops[side] ^= flips[side];
+    }
+    fetch_ahead(block);
+    for elements in block[..block.len() - 1].chunks_exact(lanes) {
+        let keys = keying.keys(simd, elements);
+        for side in 0..N {
+            tops[side] = tops[side].max(keys ^ flips[side]);
+        }
+    }
+    let mut bests = [W::zeroed(); N];
+    for side in 0..N {
+        bests[side] = tops[side].reduce_max();
+    }
+    bests
+}
+
+/// The first place in a block that has `key`, found without a branch.
+#[inline(always)]
+fn locate<S: Simd, W: Word>(simd: S, keying: Keying<W>, block: &[W], key: W) -> usize {
+    let lanes = W::Vector::<S>::LEN;
+    let (mut first, mut place) = (block.len(), 0);
+    while first > 0 {
+        first = first.saturating_sub(lanes);
+        let found = keying.keys(simd, &block[first..first + lanes]).simd_eq(key).to_bitmask();
+        place = std::hint::select_unpredictable(
+            found != 0,
+            first + found.trailing_zeros() as usize,
+            place,
+        );
+    }
+    place
 }
 
 /// Raises each of `tops` to the best key in a few lines, and notes that line in `places`. The

@@ -1,4 +1,4 @@
-//! Reductions. `walk` cuts the rows into tiles for a kernel: one of the two stock ones, or that
+//! Reductions. `walk` cuts the rows into tiles for a kernel: one of the stock ones, or that
 //! which runs a user's reducer.
 
 mod extremes;
@@ -6,6 +6,8 @@ mod machine;
 mod recorded;
 mod sums;
 mod walk;
+#[cfg(feature = "autodiff")]
+mod weighted;
 
 use burn::tensor::Bytes;
 
@@ -14,6 +16,8 @@ use super::number::with_float;
 use super::word::with_word;
 use crate::op::{Keep, Reduction, Spec};
 use crate::order::Order;
+#[cfg(feature = "autodiff")]
+pub(crate) use weighted::contract;
 
 pub(super) fn reduce(x: Input, dim: usize, reduction: &Reduction, specs: &[Spec]) -> Vec<Bytes> {
     match *reduction {

@@ -16,7 +16,7 @@ const LANES: usize = 16;
 
 pub(super) fn moments<T: Float>(x: Input, dim: usize, correction: usize) -> Vec<Bytes> {
     let divisor = x.shape[dim].saturating_sub(correction) as f64;
-    let statistics = rounded::<T, T, _, 2>(x, dim, &Spread, move |[_, mean, squares]| {
+    let statistics = rounded::<T, _, 2>(x, dim, &Spread, move |[_, mean, squares]| {
         // Whether an infinity leaves the mean infinite or NaN would depend on its place.
         [squares / divisor, if squares.is_nan() { f64::NAN } else { mean }]
     });
@@ -25,8 +25,8 @@ pub(super) fn moments<T: Float>(x: Input, dim: usize, correction: usize) -> Vec<
 
 pub(super) fn numbers<T: Float>(x: Input, dim: usize, wanted: Numbers) -> Vec<Bytes> {
     let [statistic] = match wanted {
-        Numbers::Sum => rounded::<T, T, _, 1>(x, dim, &Known::<false>, |[_, sum, _]| [sum]),
-        _ => rounded::<T, T, _, 1>(x, dim, &Known::<true>, move |[count, sum, _]| {
+        Numbers::Sum => rounded::<T, _, 1>(x, dim, &Known::<false>, |[_, sum, _]| [sum]),
+        _ => rounded::<T, _, 1>(x, dim, &Known::<true>, move |[count, sum, _]| {
             [if wanted == Numbers::Mean { sum / count } else { count }]
         }),
     };
@@ -34,12 +34,12 @@ pub(super) fn numbers<T: Float>(x: Input, dim: usize, wanted: Numbers) -> Vec<By
 }
 
 /// The `statistics` of each row's total.
-fn rounded<T: Float, R: Float, S: Sums, const N: usize>(
+fn rounded<T: Float, S: Sums, const N: usize>(
     x: Input,
     dim: usize,
     sums: &S,
     statistics: impl Fn(Total) -> [f64; N] + Copy + Sync,
-) -> [Vec<R>; N] {
+) -> [Vec<T>; N] {
     let rows = Rows::<T>::new(x, dim);
     let mut lists = [(); N].map(|()| zeroed(rows.count));
     walk(&rows, sums, lists.each_mut().map(Vec::as_mut_slice), |_, mut totals, outputs| {
@@ -51,7 +51,7 @@ fn rounded<T: Float, R: Float, S: Sums, const N: usize>(
                     for (output, ((&a, &b), &c)) in
                         outputs.iter_mut().zip(a.iter().zip(&*b).zip(&*c))
                     {
-                        *output = R::round(statistics([a, b, c])[number]);
+                        *output = T::round(statistics([a, b, c])[number]);
                     }
                 }
             },

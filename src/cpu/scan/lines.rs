@@ -17,8 +17,13 @@ const BLOCK: usize = 1024;
 const ROW_BLOCK: usize = 128;
 /// Wider lines are loops long enough by themselves.
 const NARROW: usize = 256;
+/// Narrower lines are not worth a vectorised loop each.
+const VECTOR_LINE: usize = 32;
 /// A block has enough slabs of this size for a loop over them to be the longer one.
 const SHORT_SLAB: usize = 48;
+/// Between these lengths a plain loop for each row is quickest, as those of neighbours overlap.
+const TINY_ROW: usize = 4;
+const PLAIN_ROW: usize = 64;
 
 /// Scans each `slab` elements in lines as wide as `starts`, from those sums.
 pub(super) fn scan_slabs<T: Number<Sum: Running>>(
@@ -50,6 +55,23 @@ pub(super) fn scan_whole_slabs<T: Number<Sum: Running>>(
     (slab, width): (usize, usize),
     how: Scan,
 ) {
+    // Halves are quicker to convert with vectors, and the sums of long rows of floats to make with them.
+    let is_plain = size_of::<T>() >= 4 && slab <= PLAIN_ROW;
+    if width == 1 && slab > TINY_ROW && (T::Sum::IS_INTEGER || is_plain) {
+        let rows = source.chunks_exact(slab).zip(output.chunks_exact_mut(slab));
+        return match (how.reverse, how.exclusive) {
+            (false, false) => {
+                rows.for_each(|(row, sums)| plainly::<T, false>(row.iter().zip(sums)))
+            }
+            (false, true) => rows.for_each(|(row, sums)| plainly::<T, true>(row.iter().zip(sums))),
+            (true, false) => {
+                rows.for_each(|(row, sums)| plainly::<T, false>(row.iter().zip(sums).rev()))
+            }
+            (true, true) => {
+                rows.for_each(|(row, sums)| plainly::<T, true>(row.iter().zip(sums).rev()))
+            }
+        };
+    }
     if slab > SHORT_SLAB {
         return scan_slabs((source, output), slab, &vec![T::Sum::default(); width], how);
     }
@@ -65,6 +87,16 @@ pub(super) fn scan_whole_slabs<T: Number<Sum: Running>>(
                 round(&block, output, how);
             },
         );
+    }
+}
+
+#[inline(always)]
+fn plainly<'a, T: Number, const EXCLUSIVE: bool>(row: impl Iterator<Item = (&'a T, &'a mut T)>) {
+    let mut sum = T::Sum::default();
+    for (x, output) in row {
+        let before = sum;
+        sum = sum + x.term();
+        *output = T::round(if EXCLUSIVE { before } else { sum });
     }
 }
 
@@ -161,7 +193,7 @@ fn down_columns<R: Running>(terms: &mut [R], width: usize) {
         2 => in_registers::<R, 2>(terms),
         3 => in_registers::<R, 3>(terms),
         4 => in_registers::<R, 4>(terms),
-        _ if width < 32 => one_by_one(terms, width),
+        _ if width < VECTOR_LINE => one_by_one(terms, width),
         _ => {
             for first in (width..terms.len()).step_by(width) {
                 let (sums, line) = terms[first - width..first + width].split_at_mut(width);
@@ -192,11 +224,15 @@ fn round<T: Number>(sums: &[T::Sum], output: &mut [T], how: Scan) {
 }
 
 pub(super) trait Running: Copy + Default + Add<Output = Self> {
+    const IS_INTEGER: bool;
+
     /// Replaces each of `terms` with `sum` plus all terms up to it.
     fn accumulate<S: Simd>(simd: S, sum: Self, terms: &mut [[Self; 4]]);
 }
 
 impl Running for f64 {
+    const IS_INTEGER: bool = false;
+
     /// Four terms are summed among themselves first, so only one addition waits for the last four.
     #[inline(always)]
     fn accumulate<S: Simd>(simd: S, sum: Self, terms: &mut [[Self; 4]]) {
@@ -215,6 +251,8 @@ impl<W: Copy + Default> Running for Wrapping<W>
 where
     Self: Add<Output = Self>,
 {
+    const IS_INTEGER: bool = true;
+
     #[inline(always)]
     fn accumulate<S: Simd>(_: S, mut sum: Self, terms: &mut [[Self; 4]]) {
         for term in terms.as_flattened_mut() {

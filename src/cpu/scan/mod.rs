@@ -124,9 +124,7 @@ fn in_parts<'a, T: Number<Sum: Running>>(
                 total(source, sums);
             }
             // Every earlier turn is with a thread that is running, so this ends.
-            while !poll(|| current.load(Ordering::Acquire) == turn) {
-                std::thread::yield_now();
-            }
+            while !poll(|| current.load(Ordering::Acquire) == turn) {}
             let mut running = running.lock().expect("no thread panics");
             if restarts {
                 running.fill(T::Sum::default());
