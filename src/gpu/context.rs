@@ -11,6 +11,7 @@ use cubecl::ir::{AddressType, ElemType, UIntKind};
 use cubecl::prelude::{BufferArg, CubeCount, CubeDim};
 use cubecl::server::Handle;
 
+use super::queue::Queue;
 use super::tuning::Tuning;
 use crate::op::Spec;
 
@@ -24,6 +25,8 @@ pub(super) struct Gpu {
     pub client: Client,
     device: CubeDevice,
     pub tuning: Tuning,
+    /// Present for an op that the host will wait for, whose launches are handed over one by one.
+    pub queue: Option<Queue>,
     /// The length of the longest buffer so far, which decides the width of offsets.
     longest: Cell<usize>,
     unused: OnceCell<Buffer>,
@@ -110,6 +113,7 @@ impl Gpu {
             client: tensor.client.clone(),
             device: tensor.device.clone(),
             tuning,
+            queue: None,
             longest: Cell::new(0),
             unused: OnceCell::new(),
             #[cfg(feature = "testing")]
@@ -261,6 +265,9 @@ macro_rules! launch {
         // launch, and ends its loops.
         unsafe {
             $kernel::launch_unchecked(&$gpu.client, grid, units, $gpu.address_type(), $($argument),*)
+        }
+        if let Some(queue) = &$gpu.queue {
+            queue.hand_over();
         }
     }};
 }

@@ -18,6 +18,7 @@ mod linalg;
 mod narrow;
 mod pick;
 mod primitives;
+mod queue;
 mod reduce;
 mod scan;
 mod search;
@@ -35,7 +36,10 @@ pub(crate) use context::ALLOCATED;
 use context::Gpu;
 
 pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeTensor> {
-    let gpu = Gpu::new(&inputs[0]);
+    let mut gpu = Gpu::new(&inputs[0]);
+    if matches!(op, Op::Count(_)) && gpu.tuning.count.hands_over {
+        gpu.queue = Some(queue::Queue::of(&gpu.client));
+    }
     if specs.iter().all(|spec| spec.shape.num_elements() == 0) {
         return specs.iter().map(|spec| gpu.empty(spec)).collect();
     }

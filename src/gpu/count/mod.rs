@@ -42,15 +42,6 @@ impl Gpu {
         Matrix { buffer, layout: Layout::dense(1, len) }
     }
 
-    /// Hands over the launches so far if they work on enough `elements` to outlast the wait. CubeCL
-    /// would hold them back until the host has queued many more.
-    fn start_early(&self, elements: usize) {
-        if elements >= self.tuning.count.staged_elements {
-            // With no buffers to check there is no error.
-            let _ = self.client.check([]);
-        }
-    }
-
     /// `len` elements of `buffer` from `start`, which is aligned as a view has to be.
     fn part(&self, buffer: &Buffer, start: usize, len: usize) -> Buffer {
         let bytes = Spec::new([len * buffer.width], DType::U8);

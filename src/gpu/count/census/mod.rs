@@ -119,11 +119,6 @@ impl Census {
         }
         .run(gpu);
 
-        // A mode does not wait for the device, and so finds it busy with earlier work.
-        if keeps == Keeps::Firsts {
-            gpu.start_early(len);
-        }
-
         let always_coded = format.nan_key().is_none() && codes == distinct_keys(format);
         let kept = if always_coded { Layout::dense(1, 1) } else { Layout::dense(count, len) };
         let sorted = sorted_rows(gpu, values.width, kept, sorts_indices);

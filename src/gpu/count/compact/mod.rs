@@ -38,9 +38,6 @@ pub(super) fn compact(
         _ => gpu.fill(&batch.work, NONE),
     }
     insert::mark_firsts(gpu, &batch);
-    if batch.ranking.sorts() {
-        gpu.start_early(batch.totals[1]);
-    }
     number::count_firsts(gpu, &batch, &status);
     if op.order == IdOrder::Ascending {
         ascending::list_by_value(gpu, &batch);
