@@ -14,6 +14,9 @@ use crate::gpu::primitives::bits::{NONE, all_ones};
 use crate::gpu::primitives::team::{Teams, team_first};
 use crate::op::Spec;
 
+/// A tall panel fits shared memory only if it is narrower, down to one quad.
+const PANEL_HALVINGS: u32 = 3;
+
 pub(super) fn factor(gpu: &Gpu, [a]: [CubeTensor; 1], specs: &[Spec]) -> Vec<CubeTensor> {
     let (a, lu, pivots) =
         (Region::of(gpu, a), Region::output(gpu, &specs[0]), gpu.output(&specs[1]));
@@ -25,7 +28,8 @@ pub(super) fn factor(gpu: &Gpu, [a]: [CubeTensor; 1], specs: &[Spec]) -> Vec<Cub
         gpu.transpose(&a.matrix, &lu.matrix);
         let mut corner = 0;
         while corner < count {
-            let widths = (0..4).map(|halvings| (own.panel_columns >> halvings).min(n - corner));
+            let widths = (0..=PANEL_HALVINGS)
+                .map(|halvings| (own.panel_columns >> halvings).min(n - corner));
             let mut forms = widths
                 .filter_map(|width| Some((width, Form::fitting(gpu, m - corner, width, bytes)?)));
             let fitting = forms.find(|&(width, _)| width > 0);

@@ -4,6 +4,7 @@
 //! Rows never move: each unit tracks the position that the swaps would have given its row. Four
 //! columns at a time are factored in registers, and then the rest catches up in one pass.
 
+use burn::tensor::DType;
 use cubecl::prelude::*;
 
 use super::block::{Block, Quad, Region, eliminate, zeros};
@@ -13,7 +14,7 @@ use crate::gpu::primitives::bits::{NONE, all_ones, constant};
 use crate::gpu::primitives::key::precedes;
 use crate::gpu::primitives::rounding::quotient;
 use crate::gpu::primitives::team::{Teams, member, team, team_first};
-use crate::reducer::program::Constant;
+use crate::order::Format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Form {
@@ -83,7 +84,9 @@ pub(super) fn factor(
 #[cube]
 pub(super) fn pivot_key<F: Float, K: Int>(value: F) -> K {
     let width = K::size().comptime();
-    let nan = constant::<K>(comptime!(Constant::Real(f64::INFINITY).bits(width) + 1));
+    let nan = constant::<K>(comptime!(
+        Format::of(if width == 8 { DType::F64 } else { DType::F32 }).infinity() + 1
+    ));
     nan - min(K::reinterpret(value) & (all_ones::<K>() >> K::new(1)), nan)
 }
 

@@ -10,6 +10,9 @@ use crate::op::Spec;
 
 /// Products up to this size would leave most of a tile idle.
 const UNTILED_SIDE: usize = 20;
+/// The units along a side of a cube, and of one for a small product or device.
+const SIDE: usize = 16;
+const SMALL_SIDE: usize = 8;
 
 pub(super) fn product(gpu: &Gpu, inputs: [CubeTensor; 2], spec: &Spec) -> CubeTensor {
     let ([a, b], c) = (inputs.map(|input| Region::of(gpu, input)), Region::output(gpu, spec));
@@ -44,8 +47,8 @@ pub(super) fn subtract(gpu: &Gpu, regions: [&Region; 3], aliases: [Option<usize>
 }
 
 fn run(gpu: &Gpu, regions @ [a, b, c]: [&Region; 3], aliases: [Option<usize>; 2], subtracts: bool) {
-    let is_small = c.rows.len().max(c.columns.len()) <= 32;
-    let side = if is_small || gpu.plain_units() < 256 { 8 } else { 16 };
+    let is_small = c.rows.len().max(c.columns.len()) <= 4 * SMALL_SIDE;
+    let side = if is_small || gpu.plain_units() < SIDE * SIDE { SMALL_SIDE } else { SIDE };
     let (down, across) = (c.rows.len().div_ceil(4 * side), c.columns.len().div_ceil(4 * side));
     launch!(
         gpu,

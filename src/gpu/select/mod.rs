@@ -10,6 +10,7 @@ mod few;
 mod filter;
 mod finalists;
 mod job;
+mod pieces;
 mod plan;
 mod ranks;
 mod tally;

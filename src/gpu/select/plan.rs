@@ -19,6 +19,12 @@ const PART_SIZES: usize = 64;
 const FEWEST_SHARED_CHUNKS: usize = 4;
 /// A sample takes at most one element in this many.
 const SAMPLE_SPACING: usize = 16;
+/// A round's launches cost about as much as a team's passes over this many chunks.
+const FINISHED_CHUNKS: usize = 4;
+/// Above one element in this many, a filter drops too few to repay its read.
+const FILTERED_SHARE: usize = 8;
+/// A group's unit has about as much else to do as ranking this many groups.
+const GROUP_OVERHEAD: usize = 40;
 
 /// Keys that a unit holds. Wide keys take two registers each.
 fn items(tuning: &Tuning, key_width: usize) -> usize {
@@ -47,7 +53,7 @@ pub fn teams(
         false => for_items(most_items).max(SMALLEST_TEAM),
     };
     // Columns share a cube only while that leaves enough cubes.
-    let sharing = (jobs / tuning.busy_cubes.div_ceil(16)).next_power_of_two();
+    let sharing = (jobs / tuning.fewest_large_cubes().max(1)).next_power_of_two();
     let together = if interleaved { COLUMNS_TOGETHER.min(sharing) } else { 1 };
     let size = wanted.min((tuning.units / together).max(1)).min(tuning.team_units);
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
@@ -82,7 +88,7 @@ fn held(tuning: &Tuning, key_width: usize) -> usize {
 
 /// Whether one team for each row is best, even if it has to read the row again from the cache.
 fn suits_one_team(tuning: &Tuning, rows: &Layout, held: usize) -> bool {
-    let plentiful = rows.count >= tuning.busy_cubes / 4;
+    let plentiful = rows.count >= tuning.large_cubes();
     rows.len <= held
         || (plentiful && rows.len <= tuning.reread_row << usize::from(rows.is_interleaved()))
 }
@@ -175,24 +181,26 @@ pub enum FirstStrategy {
 impl FirstStrategy {
     pub(in crate::gpu) fn new(tuning: &Tuning, rows: &Layout, k: usize, key_width: usize) -> Self {
         let Layout { count, len, .. } = *rows;
-        // Each group's unit ranks all groups, and has about as much else to do as ranking 40.
-        let steps = groups(k) * (groups(k) + 40);
+        // Each group's unit ranks all groups.
+        let steps = groups(k) * (groups(k) + GROUP_OVERHEAD);
         if k <= tuning.few_k && groups(k) <= tuning.units && steps <= tuning.counting_steps * len {
             let together = if rows.is_interleaved() { tuning.few_columns.min(count) } else { 1 };
             let (cubes, is_long) = (count.div_ceil(together), len * together > tuning.parted_row);
-            let parts = if is_long && cubes < tuning.busy_cubes / 10 {
-                tuning.busy_cubes / 4 / cubes
+            let parts = if is_long && cubes < tuning.fewest_large_cubes() {
+                tuning.large_cubes() / cubes
             } else {
                 1
             };
             return Self::Few { parts: parts.min(len / (PART_SIZES * k)).max(1) };
         }
         let held = held(tuning, key_width);
-        let leading = (k <= len / 8 && len >= tuning.leading_row)
+        let leading = (k <= len / FILTERED_SHARE && len >= tuning.leading_row)
             .then(|| PartPlan::leading(tuning, rows, k, key_width));
         match leading.flatten() {
             Some(plan) => Self::Leading(plan),
-            None if k > rows.len / 8 || rows.len <= longest_tiled_row(tuning, key_width) => {
+            None if k > len / FILTERED_SHARE
+                || rows.len <= longest_tiled_row(tuning, key_width) =>
+            {
                 Self::Sort
             }
             None => Self::Filter(Round::new(
@@ -226,8 +234,7 @@ impl NthStrategy {
         // room.
         let mut share =
             if nth.nans == Nans::Skip { 0.5 } else { (nth.rank as f64 + 0.5) / len as f64 };
-        // A round's launches cost about as much as a team's passes over a few more chunks.
-        while likely > 4 * held && !suits_one_team(tuning, rows, held) {
+        while likely > FINISHED_CHUNKS * held && !suits_one_team(tuning, rows, held) {
             let round = Round::new(tuning, rows.count, len, held, share, 2);
             if round.capacity >= len {
                 break;

@@ -85,7 +85,7 @@ impl PartPlan {
         let largest = plans.next()?;
         let smaller = plans.take_while(|plan| plan.parts == 1 && plan.tile.size as usize >= least);
         let plan = smaller.last().unwrap_or(largest);
-        let is_busy = rows.count >= tuning.busy_cubes / 10;
+        let is_busy = rows.count >= tuning.fewest_large_cubes();
         (plan.parts <= MOST_LEADING_PARTS && (is_busy || rows.len <= tuning.parted_row))
             .then_some(plan)
     }

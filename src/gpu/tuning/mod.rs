@@ -182,6 +182,16 @@ impl Tuning {
         }
     }
 
+    /// About the cubes of the largest size that the device runs at once.
+    pub(super) fn large_cubes(&self) -> usize {
+        self.busy_cubes / 4
+    }
+
+    /// With fewer of those, so many processors idle that rows are better split.
+    pub(super) fn fewest_large_cubes(&self) -> usize {
+        self.busy_cubes / 10
+    }
+
     /// The largest power of two up to `most` whose cube, of `shared_bytes(size)`, fits the device.
     pub(super) fn fitting(&self, most: usize, shared_bytes: impl Fn(usize) -> usize) -> usize {
         let mut size = 1 << most.ilog2();
