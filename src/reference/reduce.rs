@@ -38,7 +38,10 @@ fn outputs(row: ArrayView1<Element>, reduction: &Reduction, dtype: DType) -> Vec
             vec![row[low], row[high], Element::index(low), Element::index(high)]
         }
         Reduction::Moments { correction } => {
-            let mean = values.clone().sum::<f64>() / row.len() as f64;
+            let around =
+                |guess| guess + values.clone().map(|x| x - guess).sum::<f64>() / row.len() as f64;
+            // The second pass takes out the rounding of the first, so equal values have no variance.
+            let mean = around(around(0.0));
             let mean = if mean.is_finite() { mean } else { f64::NAN };
             let squares = values.fold(0.0, |sum, x| sum + (x - mean).powi(2));
             vec![float(squares / row.len().saturating_sub(correction) as f64), float(mean)]

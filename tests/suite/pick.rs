@@ -182,7 +182,9 @@ fn lengths(device: &Device, family: Family) {
     let powers = (1..=15).map(|bits| 1usize << bits).chain([3 << 14]);
     for len in powers.flat_map(|len| [len - 1, len, len + 1]) {
         for pattern in ["normal", "special"] {
-            Case::rows(DType::F32, 2, len, pattern).check_family(device, family);
+            // Several short rows take paths of their own.
+            let count = if len < 200 { 17 } else { 2 };
+            Case::rows(DType::F32, count, len, pattern).check_family(device, family);
         }
     }
 }

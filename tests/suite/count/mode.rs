@@ -2,10 +2,12 @@
 
 use burn::prelude::*;
 use burn::tensor::{BoolStore, DType};
+use burn_extra_ops::prelude::*;
 use burn_extra_ops::testing::{CountTuning, Rule, Tuning};
 
 use super::{hostile_ids, short_chunks, small_device};
 use crate::harness::*;
+use crate::numeric::in_pools;
 use crate::patterns::generate;
 use crate::pick::{Case, Family, check_tensor};
 use crate::strategies::on_every_pattern;
@@ -32,6 +34,7 @@ pub fn tests() -> Tests {
         Test::new("hostile_ids_by_census", |device| hostile(device, 9000))
             .needs(DType::I64)
             .tuned(small),
+        in_pools("ties_between_threads", ties_between_threads),
         Test::new("majority", majority).tuned(small),
         Test::new("majority_by_census", majority).tuned(split),
         Test::new("long_rows", long_rows).tuned(usual),
@@ -52,9 +55,17 @@ fn ranges(device: &Device, count: usize, len: usize, ranges: &[usize]) {
 fn mixed_rows(device: &Device, len: usize) {
     let strays = [0.0, 0.5, f32::NAN, -0.0, 1e9, f32::from_bits(1), f32::NEG_INFINITY, 3.0];
     let row = |stray| (0..len).map(move |at| if at == len / 3 { stray } else { (at % 7) as f32 });
-    let values = strays.into_iter().flat_map(row).chain(vec![f32::NAN; len]).collect();
-    let x = floats::<2>(TensorData::new(values, [strays.len() + 1, len]), device);
+    // The keys of these are so close that NaN gets a counter, and the highest count.
+    let close = [f32::NAN, f32::INFINITY, f32::NAN, f32::MAX].into_iter().cycle().take(len);
+    let values = strays.into_iter().flat_map(row).chain(vec![f32::NAN; len]).chain(close).collect();
+    let x = floats::<2>(TensorData::new(values, [strays.len() + 2, len]), device);
     check_tensor(x, 1, &[Rule::Mode], "mixed rows");
+}
+
+/// Too far apart for counters, and so many that threads share the sorted row.
+fn ties_between_threads(device: &Device) {
+    let pairs = Vec::from_iter((0..140_000).map(|at| (70_000 - at / 2) * 7919 + at / 2 % 2));
+    assert_eq!(to_ints(ints(&pairs, device).mode_with_indices(0).1), [139_998]);
 }
 
 fn hostile(device: &Device, len: usize) {
