@@ -65,7 +65,7 @@ impl<'a, T: Pod + Send + Sync> Rows<'a, T> {
             .then(|| self.stored(self.start(first) + column, elements.len()))
     }
 
-    fn to_vec(&self) -> Vec<T> {
+    fn to_vec(self) -> Vec<T> {
         let (len, group) = (self.count * self.len, TOGETHER * self.len);
         if self.stride.abs() <= 1 {
             return filled(len, 1, 1, |first, block| self.copy_flat(first, block));
