@@ -6,43 +6,24 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Rel
 
 use bytemuck::Zeroable;
 
-use super::parallel::{fill_blocks, fill_rows, share};
+use super::parallel::fill_blocks;
 use super::word::Word;
 
 pub(super) const LINE_BYTES: usize = 64;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
-/// From this size on, allocators map new pages, which are zero without being written.
-const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
 const SHARED_BYTES: usize = 1 << 19;
 
 /// How many elements ahead a loop that is too busy for the processor to run ahead fetches its input.
 pub(super) const RUN_AHEAD: usize = 2048;
 
-/// A new buffer of zeros.
+/// A new buffer of zeros. The allocator would clear memory that it reuses on one thread, and in a
+/// scatter all threads would wait for each new page.
 pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
-    if (SHARED_BYTES..FRESH_BYTES).contains(&len.saturating_mul(size_of::<T>())) {
-        return filled(len, 1, 1, |_, _| {});
+    match len.saturating_mul(size_of::<T>()) < SHARED_BYTES {
+        true => zeroed_here(len),
+        false => filled(len, 1, 1, |_, _| {}),
     }
-    zeroed_here(len)
-}
-
-/// [`zeroed`] for a scatter, in which every thread would be the first to write to every new page,
-/// and clear it.
-pub(super) fn touched<T: Zeroable + Send>(len: usize) -> Vec<T> {
-    let mut buffer = zeroed(len);
-    touch_pages(&mut buffer);
-    buffer
-}
-
-/// Has each page of a buffer of zeros mapped by one thread.
-pub(super) fn touch_pages<T: Zeroable + Send>(buffer: &mut [T]) {
-    const PAGE_BYTES: usize = 4096;
-    share(buffer.chunks_mut(HUGE_PAGE_BYTES / size_of::<T>()), |part| {
-        for element in part.iter_mut().step_by(PAGE_BYTES / size_of::<T>()) {
-            *element = std::hint::black_box(T::zeroed());
-        }
-    });
 }
 
 /// [`zeroed`] for a buffer that stays with this thread, and so should be in no other's cache.
@@ -52,19 +33,14 @@ pub(super) fn zeroed_here<T: Zeroable>(len: usize) -> Vec<T> {
     buffer
 }
 
-/// [`fill_rows`] on a new buffer of zeros. Reused memory is cleared a block at a time, by the thread
-/// that fills it next.
+/// [`fill_blocks`] on a new buffer of zeros. It is cleared a block at a time, by the thread that
+/// fills it next.
 pub(super) fn filled<T: Zeroable + Send>(
     len: usize,
     row_len: usize,
     cost: usize,
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Vec<T> {
-    if len.saturating_mul(size_of::<T>()) >= FRESH_BYTES {
-        let mut buffer = zeroed(len);
-        fill_rows(&mut buffer, row_len, cost, fill);
-        return buffer;
-    }
     let mut buffer = Vec::with_capacity(len);
     let spare = &mut buffer.spare_capacity_mut()[..len];
     prefer_huge_pages(spare);

@@ -3,7 +3,7 @@
 use burn::tensor::Bytes;
 
 use super::Input;
-use super::buffer::{Scattered, filled, touched};
+use super::buffer::{Scattered, filled, zeroed};
 use super::parallel::{ranges, share, task_len, threads_for};
 use super::strided::restore_dim;
 use super::view::Rows;
@@ -68,7 +68,7 @@ fn scatter<W: Word, I: Word>(values: Input, indices: Input, dim: usize, shape: S
             write(first * picks * width, count, &Scattered::new(block), first * slab);
         });
     }
-    let mut output = touched(slabs * slab);
+    let mut output = zeroed(slabs * slab);
     let (places, step) = (Scattered::new(&mut output), task_len(values.len(), 2));
     share(ranges(values.len(), step), |part| write(part.start, part.len(), &places, 0));
     output

@@ -1,12 +1,14 @@
-//! Sorting, selection and mode on each side of the CPU path's thresholds, at every SIMD level.
+//! Ops on each side of the CPU path's thresholds, at every SIMD level.
 
 use burn::prelude::*;
-use burn::tensor::DType;
+use burn::tensor::kind::Basic;
+use burn::tensor::{DType, IndexingUpdateOp};
 use burn_extra_ops::Order::{Ascending, Descending};
 use burn_extra_ops::prelude::*;
 use burn_extra_ops::testing::{Rule, reference};
 
 use crate::harness::*;
+use crate::numeric::{assert_close, reduce, scan};
 use crate::patterns::{PATTERNS, from_bits, generate};
 use crate::pick::{Case, Family, check_tensor, first};
 
@@ -21,7 +23,14 @@ pub fn tests() -> Tests {
         strided_rows,
         crowded_runs,
         misleading_samples,
-        top_p_and_quantiles
+        top_p_and_quantiles,
+        trends,
+        unsorted_ties,
+        narrow_scans,
+        reduced_tiles,
+        scattered_gradients,
+        shared_substitution,
+        runs_of_one
     ]);
     tests.into_iter().map(Test::flex_only).collect()
 }
@@ -45,6 +54,7 @@ fn short_rows(device: &Device, dtype: DType) {
             let case = Case::rows(dtype, count, len, "special");
             cpu.run(|| case.check(device, &rules(len, &[2])));
         }
+        cpu.run(|| Case::rows(dtype, 17, 40, "nans").check(device, &Family::Nth.rules(40)));
     }
 }
 
@@ -78,10 +88,9 @@ fn long_rows(device: &Device) {
 /// One row long enough for threads to share even a pass that only reads.
 fn shared_rows(device: &Device) {
     let len = 140_001;
-    let cpu = Cpu { threads: 3, ..Cpu::levels()[0] };
     let unsorted = Rule::First { k: 17_000, order: Descending, by_index: true };
     let rules = [first(len, Descending), first(3, Ascending), unsorted, Rule::Mode];
-    cpu.run(|| {
+    shared().run(|| {
         Case::rows(DType::F32, 1, len, "nans").check(device, &rules);
         Case::rows(DType::I32, 1, len, "outlier").check(device, &rules[..1]);
         Case::rows(DType::I32, 1, len, "ids:100").check(device, &rules[2..]);
@@ -130,8 +139,13 @@ fn misleading_samples(device: &Device) {
 
 fn top_p_and_quantiles(device: &Device) {
     let qs = [0.0, 0.1, 0.25, 0.5, 0.9, 1.0];
-    let cases =
-        [("normal", [5, 40]), ("nans", [2, 700]), ("few", [2, 700]), ("heavy", [1, 66_000])];
+    let cases = [
+        ("normal", [5, 40]),
+        ("few", [2, 256]),
+        ("nans", [2, 700]),
+        ("few", [2, 700]),
+        ("heavy", [1, 66_000]),
+    ];
     for (pattern, shape) in cases {
         let data = generate(pattern, DType::F32, &shape, 1, 5);
         let x = upload::<2, Float>(data.clone(), device);
@@ -150,4 +164,114 @@ fn top_p_and_quantiles(device: &Device) {
             assert_same(&got.into_data(), &want.into_data(), pattern);
         }
     }
+}
+
+/// The widest vectors on three threads.
+fn shared() -> Cpu {
+    Cpu { threads: 3, ..Cpu::levels()[0] }
+}
+
+fn sample<K: Basic>(
+    device: &Device,
+    dtype: DType,
+    pattern: &str,
+    shape: [usize; 3],
+) -> Tensor<3, K> {
+    upload(generate(pattern, dtype, &shape, 1, 3), device)
+}
+
+/// Rows that rise or fall, but for one tie or one step back where a pass begins or ends.
+fn trends(device: &Device) {
+    for (len, flaws) in [(100, &[0, 1, 32, 33, 99][..]), (16_500, &[0, 16_383, 16_384, 16_499])] {
+        for &flaw in flaws {
+            let word = |at: u64| if at == flaw && at > 0 { at - 1 } else { at };
+            let x = of_words((0..len).map(word).collect(), device);
+            let rules =
+                [first(len as usize, Descending), first(3, Descending), first(3, Ascending)];
+            check_tensor(x, 0, &rules, &format!("a tie at {flaw}"));
+        }
+    }
+    let (len, seam) = (150_000, 16_384 + 131_072);
+    let x = of_words((0..len).map(|at| if at == seam { 0 } else { at + 1 }).collect(), device);
+    shared().run(|| check_tensor(x, 0, &[first(2, Ascending)], "a step back between two parts"));
+}
+
+/// The last element that is wanted has ties on both sides, in its block and in others.
+fn unsorted_ties(device: &Device) {
+    let rules = [33, 50, 63].map(|k| Rule::First { k, order: Descending, by_index: true });
+    for len in [64, 300] {
+        Case::rows(DType::F32, 2, len, "few").check(device, &rules);
+    }
+}
+
+/// Each way to sum short slabs and narrow lines, from both ends, and strips of several slabs.
+fn narrow_scans(device: &Device) {
+    let rows = [[400, 3, 1], [9, 5, 1], [3, 65, 1], [90, 4, 3]];
+    let lines = [2, 3, 4, 31, 32, 256, 257].map(|width| [2, 2100 / width, width]);
+    for (shape, cpu) in rows.into_iter().chain(lines).zip(Cpu::levels().into_iter().cycle()) {
+        cpu.run(|| {
+            scan::check::<Int>(sample(device, DType::I16, "bits", shape), 1);
+            scan::check::<Float>(sample(device, DType::F16, "ids:2", shape), 1);
+            scan::gradient(device, shape, 1);
+        });
+    }
+    shared().run(|| scan::gradient(device, [3, 6, 4100], 1));
+}
+
+/// Tiles that are copied or lie in place, that end with a run of rows, and whose rows end in part of
+/// a vector.
+fn reduced_tiles(device: &Device) {
+    let shapes =
+        [[2, 3, 2100], [70, 3, 5], [3, 2100, 3], [300, 5, 1], [9, 50, 1], [2, 515, 1], [2, 3, 1]];
+    for (shape, cpu) in shapes.into_iter().zip(Cpu::levels().into_iter().cycle()) {
+        cpu.run(|| {
+            reduce::extremes::<Int>(sample(device, DType::U8, "bits", shape), 1);
+            reduce::extremes::<Float>(sample(device, DType::F64, "special", shape), 1);
+            reduce::corrected_statistics(sample(device, DType::F32, "normal", shape), 1, 1);
+        });
+    }
+}
+
+/// By slabs, by all threads at once, and through a transposed copy.
+fn scattered_gradients(device: &Device) {
+    let device = device.clone().autodiff();
+    for (shape, k) in [([7, 9, 5], 4), ([1, 9, 8000], 5), ([1, 10, 6600], 2)] {
+        let x = sample::<Float>(&device, DType::F64, "normal", shape).require_grad();
+        shared().run(|| {
+            let (values, indices) = x.clone().topk_stable_with_indices(k, 1, Descending);
+            let (weights, zeros) = (values.clone().detach(), x.zeros_like());
+            let want = zeros.scatter(1, indices, weights.clone(), IndexingUpdateOp::Add);
+            let got = x.grad(&(values * weights).backward()).expect("a gradient");
+            assert_same(&got.into_data(), &want.into_data(), &format!("{shape:?}"));
+        });
+    }
+}
+
+/// A system so large that threads share its rows, for single right sides and for a strip of them.
+fn shared_substitution(device: &Device) {
+    const N: usize = 580;
+    let eye = Tensor::<2>::eye(N, device).unsqueeze::<3>();
+    let lu = sample::<Float>(device, DType::F32, "few", [1, N, N]) / 1e5 + eye.clone();
+    let pivots = Tensor::<1, Int>::arange(1..N as i64 + 1, device).unsqueeze::<2>();
+    let (l, u) = (lu.clone().tril(-1) + eye, lu.clone().triu(0));
+    for sides in [2, 4] {
+        let x = sample::<Float>(device, DType::F32, "normal", [1, N, sides]);
+        let b = l.clone().matmul(u.clone().matmul(x.clone()));
+        shared().run(|| {
+            let got = lu.clone().lu_solve(pivots.clone(), b).unwrap();
+            assert_close(&got.into_data(), &x.into_data(), 1e-5, &format!("{sides} sides"));
+        });
+    }
+}
+
+/// Whole batches in which every element begins a run, around one in which some do not.
+fn runs_of_one(device: &Device) {
+    let words = Vec::from_iter((0..3100).map(|at| at.min(1500) + at.max(1503)));
+    let runs = of_words(words.clone(), device).unique_consecutive();
+    let firsts = Vec::from_iter((0..3100).filter(|at| !(1501..=1503).contains(at)));
+    assert_eq!(
+        to_ints(runs.values),
+        Vec::from_iter(firsts.iter().map(|&at| words[at as usize] as i64))
+    );
+    assert_eq!(to_ints(runs.first_index), firsts);
 }

@@ -93,7 +93,10 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
         for first in range.clone().step_by(BATCH) {
             let list = heads.list(first..range.end.min(first + BATCH), &mut list);
             let own = group..group + list.len();
-            gather(&mut values[own.clone()], x, list);
+            match list.len() {
+                BATCH => values[own.clone()].copy_from_slice(&x[first..first + BATCH]),
+                _ => gather(&mut values[own.clone()], x, list),
+            }
             if wanted.indices {
                 counts[own.clone()].copy_from_slice(list);
                 match places {

@@ -5,7 +5,7 @@ use std::slice::IterMut;
 
 use super::bins::Binning;
 use super::{Ranker, SHORTEST_READ, gather};
-use crate::cpu::buffer::{LINE_BYTES, prefetch, touch_pages, zeroed_here};
+use crate::cpu::buffer::{LINE_BYTES, prefetch, zeroed_here};
 use crate::cpu::keys::{Key, Keying};
 use crate::cpu::parallel::{MIN_TASK, Outputs, ranges, share};
 use crate::cpu::word::Word;
@@ -40,10 +40,6 @@ impl<K: Key> Ranker<K> {
         let plans = plan_buckets(&totals, room, exact);
         // A bucket of one key needs only its indices moved.
         let moves_values = !few_keys || origins.is_some();
-        if self.split && origins.is_none() {
-            touch_pages(outputs.1);
-            touch_pages(outputs.0);
-        }
 
         let mut bucket_of = vec![0u16; totals.len()];
         let mut targets: Vec<_> = counts.iter().map(|_| Vec::with_capacity(plans.len())).collect();

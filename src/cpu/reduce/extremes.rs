@@ -177,8 +177,8 @@ fn lanes<S: Simd, W: Word>(_: S) -> usize {
     W::Vector::<S>::LEN
 }
 
-/// The best key of a block on each side. Its last vector overlaps the one before, so there is no
-/// scalar tail.
+/// The best key of a block on each side. The last vector of a short one overlaps the one before, so
+/// there is no scalar tail.
 #[inline(always)]
 fn tops<S: Simd, W: Word, const N: usize>(
     simd: S,
@@ -186,20 +186,28 @@ fn tops<S: Simd, W: Word, const N: usize>(
     flips: [W; N],
     block: &[W],
 ) -> [W; N] {
-    let lanes = W::Vector::<S>::LEN;
+    fetch_ahead(block);
+    let (lanes, mut bests) = (W::Vector::<S>::LEN, [W::zeroed(); N]);
+    if let Ok(whole) = <&[W; BLOCK]>::try_from(block) {
+        // The compiler unrolls this better.
+        for &element in whole {
+            for (best, flip) in bests.iter_mut().zip(flips) {
+                *best = merit(&keying, element, flip).max(*best);
+            }
+        }
+        return bests;
+    }
     let last = keying.keys(simd, &block[block.len() - lanes..]);
     let mut tops = [last; N];
     for side in 0..N {
         tops[side] ^= flips[side];
     }
-    fetch_ahead(block);
     for elements in block[..block.len() - 1].chunks_exact(lanes) {
         let keys = keying.keys(simd, elements);
         for side in 0..N {
             tops[side] = tops[side].max(keys ^ flips[side]);
         }
     }
-    let mut bests = [W::zeroed(); N];
     for side in 0..N {
         bests[side] = tops[side].reduce_max();
     }

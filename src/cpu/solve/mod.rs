@@ -32,14 +32,6 @@ pub(super) fn run(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     }
 }
 
-/// The products of matrices. Only their `upper` triangles or else the rest are made, if that is given.
-pub(crate) fn product(a: Input, b: Input, upper: Option<bool>) -> Bytes {
-    match a.dtype {
-        DType::F64 => Bytes::from_elems(product::product::<f64>(a, b, upper)),
-        _ => Bytes::from_elems(product::product::<f32>(a, b, upper)),
-    }
-}
-
 fn run_as<F: Real>(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
     let (a, b) = (Rows::<F>::innermost(inputs[0]), Rows::<F>::innermost(inputs[inputs.len() - 1]));
     let (m, n, r) = (inputs[0].shape[inputs[0].shape.len() - 2], a.len, b.len);
@@ -73,7 +65,7 @@ fn run_as<F: Real>(op: Linalg, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
                 Systems { size: [n, r], triangles: &[triangle], count: a.count / n.max(1) };
             vec![Bytes::from_elems(solve(&a.dense(), &b.dense(), systems, None, &|_, _| {}))]
         }
-        Linalg::Product => vec![product(inputs[0], inputs[1], None)],
+        Linalg::Product => vec![Bytes::from_elems(product::product(&a, &b, m))],
     }
 }
 

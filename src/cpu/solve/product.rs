@@ -7,7 +7,6 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use super::CHEAP;
 use super::strips::{AHEAD, Strip, Strips, WIDTH, each};
 use super::vectors::Vector;
-use crate::cpu::Input;
 use crate::cpu::buffer::{LINE_BYTES, filled, prefetch_near};
 use crate::cpu::number::Real;
 use crate::cpu::parallel::threads_for;
@@ -37,9 +36,8 @@ impl<'a, F> Weights<'a, F> {
     }
 }
 
-pub(super) fn product<F: Real>(a: Input, b: Input, upper: Option<bool>) -> Vec<F> {
-    let m = a.shape[a.shape.len() - 2];
-    let (a, b) = (Rows::<F>::innermost(a), Rows::<F>::innermost(b));
+/// The product of each `m` rows of `a` with a matrix of `b`.
+pub(super) fn product<F: Real>(a: &Rows<F>, b: &Rows<F>, m: usize) -> Vec<F> {
     let (len, n, r) = (a.count * b.len, a.len, b.len);
     let (a, b, cost) = (a.dense(), b.dense(), m * n * r.div_ceil(CHEAP) + m * r);
     filled(len, m * r, cost, |first, products: &mut [F]| {
@@ -53,12 +51,6 @@ pub(super) fn product<F: Real>(a: Input, b: Input, upper: Option<bool>) -> Vec<F
             let (left, right) =
                 (Weights { elements: &a[matrix * m * n..], pitch: n }, &*right.all());
             each(sums.all(), m, shared, |number, strip| {
-                let rows = match upper {
-                    Some(true) => 0..m.min((number + 1) * WIDTH),
-                    Some(false) => m.min(number * WIDTH)..m,
-                    None => 0..m,
-                };
-                let (left, strip) = (left.from(rows.start, 0), &mut strip[rows]);
                 strip.fill([F::default(); WIDTH]);
                 subtract_product(strip, left, &right[number * n..][..n], r - number * WIDTH);
             });
