@@ -44,7 +44,8 @@ pub fn tests() -> Tests {
             add(name, width, Box::new(move |device| run(device, dtype, bits)));
         }
     }
-    let others: [(_, fn(&Device)); 4] = [
+    let others: [(_, fn(&Device)); 5] = [
+        ("indices_of_one_row_of_2_30", indices_of_one_row),
         ("lu_solve_past_2_31", lu_solve),
         ("prefix_sum_of_one_row_past_2_31", prefix_sum_of_one_row),
         ("counts_up_to_2_31", counts),
@@ -230,6 +231,23 @@ fn one_row(device: &Device, dtype: DType, bits: u32) {
         assert_eq!(to_ints(indices), [last as i64, last as i64 - 1]);
         assert_eq!(to_ints(x.clone().kthvalue_with_indices(last, 0).1), [last as i64 - 1]);
         assert_eq!(to_ints(x.aminmax_with_indices(0).1.1), [last as i64]);
+    }
+}
+
+/// The block's values differ, so each has one index in each copy, in the order of the copies.
+fn indices_of_one_row(device: &Device) {
+    let values = (0..PERIOD).map(|at| (at * 7919 % PERIOD) as f32);
+    let block = floats::<2>(TensorData::new(values.collect(), [1, PERIOD]), device);
+    let copies = copies_past(30, PERIOD);
+    let starts = Vec::from_iter((0..copies).map(|copy| (copy * PERIOD) as i64));
+    let starts = ints(&starts, device).unsqueeze::<2>();
+    let places = block.clone().argsort_stable(1, Descending).transpose();
+    let sorts: [fn(Tensor<1>) -> _; 2] =
+        [|x| x.argsort_stable(0, Descending), |x| x.sort_stable_with_indices(0, Descending).1];
+    for sort in sorts {
+        let indices = sort(copied(&block, copies)).reshape([PERIOD, copies]);
+        assert_copies(&(indices - places.clone()), &starts, 0.0, "the indices");
+        release(device);
     }
 }
 
