@@ -13,6 +13,7 @@ mod timing;
 
 use std::cell::Cell;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::{DType, Device, IntDType, TensorData};
@@ -93,7 +94,7 @@ struct Line<'a> {
     scratch_bytes: usize,
 }
 
-/// Inputs stay on the device until their rows are timed, up to about this many bytes.
+/// Inputs stay on the host until their rows are timed, up to about this many bytes.
 const PREPARED_BYTES: usize = 3 << 30;
 
 /// A call of stock Burn on the CPU that takes this long is made only once.
@@ -118,15 +119,18 @@ fn main() -> Result<()> {
         while let Some(workload) = workloads.next_if(|_| held < PREPARED_BYTES) {
             let prepared =
                 prepare(&arguments, &workload, &device).with_context(|| format!("{workload:?}"))?;
-            held += prepared.first().map_or(0, |run| run.read * run.rotation.len());
+            held += prepared.first().map_or(0, |run| run.read);
             runs.extend(prepared);
         }
         turns.alone(|| {
             for run in runs {
-                let each = run.seconds(&device, pace)?;
+                // Other rows' tensors would slow this one, as each allocation on a GPU passes over all
+                // buffers of its size.
+                let rotation = timing::rotation(&run.inputs, &device);
+                let each = run.seconds(&device, pace, &rotation)?;
                 output.serialize(run.line(backend, each))?;
                 if arguments.copy && run.variant.name == "ours" {
-                    let line = run.line(backend, run.copy_seconds(&device, pace)?);
+                    let line = run.line(backend, run.copy_seconds(&device, pace, &rotation)?);
                     output.serialize(Line { variant: "copy", ..line })?;
                 }
                 output.flush()?;
@@ -157,7 +161,7 @@ struct Run {
     workload: Workload,
     variant: Variant,
     tuning: Option<String>,
-    rotation: Vec<Vec<Any>>,
+    inputs: Rc<[TensorData]>,
     first_seconds: f64,
     /// The bytes of the inputs and of the outputs, and the most that a call holds on a GPU.
     read: usize,
@@ -171,21 +175,21 @@ impl Run {
         Ok(|inputs: &[Any]| self.variant.run(&self.workload, inputs))
     }
 
-    fn seconds(&self, device: &Device, pace: Pace) -> Result<f64> {
+    fn seconds(&self, device: &Device, pace: Pace, rotation: &[Vec<Any>]) -> Result<f64> {
         if self.variant.name == "stock" && *device == Device::flex() {
-            let once = timing::batch(device, &self.rotation, &self.call()?, 1)?.0;
+            let once = timing::batch(device, rotation, &self.call()?, 1)?.0;
             if once > LONG_SECONDS {
                 return Ok(once);
             }
         }
-        timing::median(device, pace, &self.rotation, &self.call()?)
+        timing::median(device, pace, rotation, &self.call()?)
     }
 
-    fn copy_seconds(&self, device: &Device, pace: Pace) -> Result<f64> {
+    fn copy_seconds(&self, device: &Device, pace: Pace, rotation: &[Vec<Any>]) -> Result<f64> {
         // With beta zero, the input matrix is not read.
         let read = if self.workload.op == "addr_beta0" { 0 } else { self.read / 4 };
-        let (inputs, turn) = (vec![vec![1; read]; self.rotation.len()], Cell::new(0));
-        timing::median(device, pace, &self.rotation, &|_| {
+        let (inputs, turn) = (vec![vec![1; read]; rotation.len()], Cell::new(0));
+        timing::median(device, pace, rotation, &|_| {
             let input = &inputs[turn.replace(turn.get() + 1) % inputs.len()];
             std::hint::black_box(stream(input, self.written / 4));
             Vec::new()
@@ -221,7 +225,7 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
         return Ok(Vec::new());
     };
     let bytes = |all: &[TensorData]| all.iter().map(|data| data.as_bytes().len()).sum();
-    let rotation = timing::rotation(&inputs, device, arguments.once);
+    let (uploaded, inputs) = ([timing::upload(&inputs, device)], Rc::<[_]>::from(inputs));
     let mut runs = Vec::new();
     // On a GPU, stock top-k compiles a kernel for each k, which takes minutes for a large one.
     let stalls = workload.op == "topk" && workload.k() > 16 && *device != Device::flex();
@@ -237,12 +241,12 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
         // A profile is of the first tuning alone.
         let skipped = usize::from(arguments.once && tunings.clone().next().is_some());
         for tuning in [None].into_iter().chain(tunings).skip(skipped) {
-            let (workload, rotation, read) = (workload.clone(), rotation.clone(), bytes(&inputs));
+            let (workload, inputs, read) = (workload.clone(), inputs.clone(), bytes(&inputs));
             let run = Run {
                 workload,
                 variant,
                 tuning,
-                rotation,
+                inputs,
                 first_seconds: 0.0,
                 read,
                 written: 0,
@@ -254,7 +258,7 @@ fn prepare(arguments: &Arguments, workload: &Workload, device: &Device) -> Resul
                 continue;
             }
             let before = allocated_bytes();
-            let (first_seconds, outputs) = timing::batch(device, &run.rotation, &run.call()?, 1)?;
+            let (first_seconds, outputs) = timing::batch(device, &uploaded, &run.call()?, 1)?;
             let held = allocated_bytes() - before;
             let outputs: Vec<_> = outputs.iter().map(Any::data).collect();
             if arguments.once {

@@ -37,12 +37,13 @@ impl Pace {
     }
 }
 
-pub fn rotation(inputs: &[TensorData], device: &Device, single: bool) -> Vec<Vec<Any>> {
+pub fn upload(inputs: &[TensorData], device: &Device) -> Vec<Any> {
+    inputs.iter().map(|data| Any::upload(data.clone(), device)).collect()
+}
+
+pub fn rotation(inputs: &[TensorData], device: &Device) -> Vec<Vec<Any>> {
     let bytes: usize = inputs.iter().map(|data| data.as_bytes().len()).sum();
-    let copies = if single { 1 } else { ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES) };
-    (0..copies)
-        .map(|_| inputs.iter().map(|data| Any::upload(data.clone(), device)).collect())
-        .collect()
+    (0..ROTATED_BYTES.div_ceil(bytes).min(MOST_COPIES)).map(|_| upload(inputs, device)).collect()
 }
 
 /// Lets benchmarks that run at once prepare and compile side by side, and time while all others
