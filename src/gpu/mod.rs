@@ -37,7 +37,7 @@ use context::Gpu;
 
 pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeTensor> {
     let mut gpu = Gpu::new(&inputs[0]);
-    if matches!(op, Op::Count(_)) && gpu.tuning.count.hands_over {
+    if matches!(op, Op::Count(_)) {
         gpu.queue = Some(queue::Queue::of(&gpu.client));
     }
     if specs.iter().all(|spec| spec.shape.num_elements() == 0) {

@@ -1,10 +1,11 @@
 //! Keeps a sort's scratch memory under 1.5 times its outputs, by taking a few rows at a time.
 
+use super::digits::stage_width;
 use super::plan::{Partitioned, Strategy};
 use super::segments::Segments;
+use crate::gpu::context::Gpu;
 use crate::gpu::layout::{Layout, Matrix};
 use crate::gpu::primitives::output::Output;
-use crate::gpu::tuning::Tuning;
 use crate::order::Format;
 
 /// A little under the promise, which leaves room for the tables.
@@ -22,13 +23,9 @@ pub struct Slices {
 }
 
 impl Slices {
-    pub(in crate::gpu) fn new(
-        tuning: &Tuning,
-        input: &Matrix,
-        format: Format,
-        output: &Output,
-    ) -> Self {
+    pub(in crate::gpu) fn new(gpu: &Gpu, input: &Matrix, format: Format, output: &Output) -> Self {
         let (Layout { count, len, .. }, key_width) = (input.layout, input.buffer.key_width());
+        let tuning = &gpu.tuning;
         // All sizes are bytes for each element.
         let bytes = |wanted: bool, width: usize| if wanted { width as f64 } else { 0.0 };
         let (value, index) =
@@ -36,7 +33,7 @@ impl Slices {
         let outputs = bytes(output.has_values, input.buffer.width) + index;
         let copies = bytes(input.layout.stride > 1, 1) * value
             + bytes(output.layout.stride > 1, 1) * outputs;
-        let relay = |stages: u32, carried: Option<usize>, borrows: bool| {
+        let relay = |stages: u32, value: f64, carried: Option<usize>, borrows: bool| {
             let carried = carried.unwrap_or(0) as f64;
             let lent =
                 bytes(output.has_values, input.buffer.width) + bytes(index >= carried, 1) * carried;
@@ -44,10 +41,11 @@ impl Slices {
         };
         let scratch = |strategy, borrows| match strategy {
             Strategy::Digits(plan) => {
-                relay(plan.passes - 1, output.carried_width(), borrows) + plan.table_bytes()
+                let value = stage_width(gpu, input.buffer.width, output) as f64;
+                relay(plan.passes - 1, value, output.carried_width(), borrows) + plan.table_bytes()
             }
             Strategy::Partitions(plan) => {
-                relay(plan.levels, output.has_indices.then_some(4), borrows) + LABEL
+                relay(plan.levels, value, output.has_indices.then_some(4), borrows) + LABEL
             }
             _ => 0.0,
         };

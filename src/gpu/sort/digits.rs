@@ -9,7 +9,7 @@ use super::network::sort_words;
 use super::plan::DigitPlan;
 use super::shape::{Extent, TileShape, padded};
 use super::tile::{Patience, Tile, patience};
-use crate::gpu::context::{Gpu, launch};
+use crate::gpu::context::{Gpu, launch, word};
 use crate::gpu::primitives::bits::constant;
 use crate::gpu::primitives::chunk::{Chunk, has};
 use crate::gpu::primitives::key::{Keying, Ordering};
@@ -29,6 +29,11 @@ pub enum Digit {
     /// Where a float lies among the zeros and NaNs. Only those two are written, and they land where a
     /// whole sort would put them.
     ZerosAndNans,
+}
+
+/// The width of the values between passes. If the output has none, a key of two bytes needs only one.
+pub(super) fn stage_width(gpu: &Gpu, width: usize, output: &Output) -> usize {
+    if width == 2 && !output.has_values && gpu.supports(word(1)) { 1 } else { width }
 }
 
 pub(super) fn pass(
@@ -53,6 +58,9 @@ pub(super) fn pass(
         )
     };
     let units = gpu.tuning.units.min(512);
+    let [element, key, index] = target.types(values);
+    // A narrower target takes just the byte that is left to sort by.
+    let narrows = target.has_values && target.values.width < values.width;
     launch!(
         gpu,
         cubes,
@@ -76,7 +84,8 @@ pub(super) fn pass(
             target.arg(),
             patience(&gpu.tuning),
             TileShape { indexed: source.indices.is_some(), ..plan.tile },
-            target.types(values),
+            narrows,
+            [element, key, index, if narrows { target.values.word() } else { element }],
         )
     );
 }
@@ -158,14 +167,15 @@ fn count_digits<E: Int, K: Int>(
 
 /// Sorts each tile of the stretch by digit, so that each digit's share is written as one run.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn move_digits<E: Int, K: Int, I: Int>(
+fn move_digits<E: Int, K: Int, I: Int, V: Int>(
     reader: Reader<E>,
     pass: Pass,
     all_counts: &[u32],
-    sink: &mut Sink<E, I>,
+    sink: &mut Sink<V, I>,
     patience: Patience,
     #[comptime] shape: TileShape,
-    #[define(E, K, I)] _types: [ElemType; 3],
+    #[comptime] narrows: bool,
+    #[define(E, K, I, V)] _types: [ElemType; 4],
 ) {
     if pass.row() >= reader.rows.count {
         terminate!();
@@ -254,7 +264,8 @@ fn move_digits<E: Int, K: Int, I: Int>(
             if slot < len && pass.writes(digit) && column < sink.rows.len {
                 let index =
                     if comptime!(shape.indexed) { index } else { span.start + done + index };
-                sink.put::<K>(pass.row(), column, bits, index);
+                let value = if narrows { pass.keying.key::<K>(bits) >> K::new(8) } else { bits };
+                sink.put::<K>(pass.row(), column, value, index);
             }
         }
     }

@@ -22,11 +22,14 @@ mod splitters;
 mod squeeze;
 mod tile;
 
+use burn::tensor::DType;
+
 use super::context::{Buffer, Gpu};
 use super::layout::{Layout, Matrix};
 use super::primitives::key::Ordering;
 use super::primitives::output::Output;
 pub(super) use super::primitives::reader::Source;
+use crate::order::Format;
 use budget::Slices;
 use digits::Digit;
 pub(super) use part_plan::PartPlan;
@@ -41,8 +44,7 @@ pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &O
     if let Some(plan) = RowPlan::new(&gpu.tuning, &input.layout, &output.layout, key_width) {
         return rows::sort(gpu, &input, ordering, plan, output);
     }
-    let Slices { rows, transposed, strategy } =
-        Slices::new(&gpu.tuning, &input, ordering.format, output);
+    let Slices { rows, transposed, strategy } = Slices::new(gpu, &input, ordering.format, output);
     for first in (0..input.layout.count).step_by(rows) {
         let (input, output) = (input.slice(first, rows), output.slice(first, rows));
         let matrix = if transposed { gpu.with_adjacent_elements(input) } else { input };
@@ -76,15 +78,26 @@ fn run(gpu: &Gpu, source: Source, ordering: Ordering, strategy: Strategy, output
 }
 
 /// The passes are stable, so a payload moves along in place of the indices.
-fn by_digits(gpu: &Gpu, mut source: Source, ordering: Ordering, plan: DigitPlan, output: &Output) {
+fn by_digits(
+    gpu: &Gpu,
+    mut source: Source,
+    mut ordering: Ordering,
+    plan: DigitPlan,
+    output: &Output,
+) {
     let (layout, width) = (source.matrix.layout, source.matrix.buffer.width);
-    let widths = (width, output.carried_width());
+    let widths = (digits::stage_width(gpu, width, output), output.carried_width());
+    let mut byte = 0;
     let mut payload = output.payload.clone();
     let stages = relay(gpu, plan.passes - 1, widths, layout, output);
-    for (byte, target) in (0..).zip(stages.iter().chain([output])) {
+    for target in stages.iter().chain([output]) {
         let target = Output { payload: payload.take(), ..target.clone() };
         digits::pass(gpu, &source, ordering, Digit::Byte(byte), plan, &target);
         source = Source::of_pairs(&target);
+        match widths.0 < width {
+            true => ordering = Ordering::ascending(Format::of(DType::U8)),
+            false => byte += 1,
+        }
         if target.payload.is_some() {
             payload = source.indices.take().map(|buffer| Matrix { buffer, layout: target.layout });
         }

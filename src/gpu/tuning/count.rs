@@ -12,8 +12,6 @@ pub struct CountTuning {
     /// The most words of a row of bools that one cube reads while the device has room for more.
     pub majority_words: usize,
 
-    /// Whether the ops that the host waits for give the device each launch at once.
-    pub hands_over: bool,
     /// Up to this many elements, `unique` sorts without first looking for codes.
     pub sorted_elements: usize,
     /// The most codes that a table of counts has.
@@ -42,7 +40,6 @@ impl Default for CountTuning {
             items: 16,
             merged_elements: 1 << 20,
             majority_words: 1 << 17,
-            hands_over: true,
             sorted_elements: 1 << 18,
             table_codes: 1 << 23,
             tally_words: 56 << 10,

@@ -66,7 +66,7 @@ impl Default for NumericTuning {
             indexed_values: 1 << 17,
             probed_bytes: 24 << 20,
             matrix_units: 128,
-            factor_units: 1024,
+            factor_units: 512,
             factor_rows: 8192,
             solve_rows: 256,
             factor_columns: 128,

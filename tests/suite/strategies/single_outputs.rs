@@ -23,6 +23,7 @@ pub fn tests() -> Tests {
         ("gathered_columns", DType::I64, [9000, 2], 0, Tuning { fan_out: 3, ..one_level }),
         ("gathered_overflows", DType::F32, [1, 9000], 1, Tuning { bucket_fill: 330, ..one_level }),
         ("digits_alone", DType::F16, [3, 5000], 1, one_level),
+        ("digits_alone", DType::I16, [1, 9000], 1, one_level),
         ("digits_alone", DType::I8, [1, 9000], 1, one_level),
     ];
     let test = |(name, dtype, shape, dim, tuning): (&str, DType, _, _, _)| {
