@@ -1,4 +1,4 @@
-//! Rows that are in order already, or in its exact reverse. Most others show at the first look.
+//! Rows that are in order already, or in its exact reverse.
 
 use super::{Ranker, SHORTEST_READ, tiny};
 use crate::cpu::keys::{Key, Keying};
@@ -6,6 +6,8 @@ use crate::cpu::parallel::MIN_TASK;
 use crate::cpu::simd::vectorised;
 use crate::cpu::word::Word;
 
+/// Neighbours that are compared first. One shuffled row in 60 passes that.
+const GLANCE: usize = 4;
 /// Neighbours that are compared at once.
 const BLOCK: usize = 32;
 
@@ -21,7 +23,13 @@ impl<K: Key> Ranker<K> {
         if row.len() <= tiny::LONGEST {
             return false;
         }
-        let (falling, head) = (keying.key(row[0]) > keying.key(row[1]), row.len().min(MIN_TASK));
+        let falls = |&at: &usize| keying.key(row[at]) > keying.key(row[at + 1]);
+        let falling = match (0..GLANCE).filter(falls).count() {
+            0 => false,
+            GLANCE => true,
+            _ => return false,
+        };
+        let head = row.len().min(MIN_TASK);
         let rest =
             |at, part: &[W]| holds(keying, &row[head - 1 + at..head + at + part.len()], falling);
         let follows = holds(keying, &row[..head], falling)
