@@ -16,7 +16,9 @@ use super::word::{Word, with_word};
 use crate::op::Factor;
 
 /// Shorter rows are not worth a loop each, so both vectors are spread over a batch of them.
-const SHORT_ROW: usize = 24;
+const SHORT_ROW: usize = 6;
+/// The same for halves, which are slow to convert without vectors.
+const SHORT_HALVES: usize = 24;
 
 /// The matrix that is updated.
 pub(crate) enum Updated<'a> {
@@ -56,7 +58,8 @@ fn update<T: Number>(
     let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).dense());
     let (shape, len) = ([u.len(), v.len()], v.len());
     let u_rows = Rows::<T>::innermost(stored_in(&u, &shape, &[1, 0]));
-    let repeats = if len < SHORT_ROW { (BATCH.min(u.len() * len) / len.max(1)) + 2 } else { 0 };
+    let is_short = len < if size_of::<T>() == 2 { SHORT_HALVES } else { SHORT_ROW };
+    let repeats = if is_short { (BATCH.min(u.len() * len) / len.max(1)) + 2 } else { 0 };
     let v_rows = v.repeat(repeats);
     let fill = |m: Option<&Rows<T>>, first: usize, block: &mut [T]| {
         let (mut m_copy, mut u_copy) = (Vec::new(), Vec::new());
@@ -65,7 +68,7 @@ fn update<T: Number>(
         vectorised(
             #[inline(always)]
             || {
-                if len < SHORT_ROW {
+                if is_short {
                     for (first, output) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {
                         let batch = first..first + output.len();
                         let pairs = u_rows

@@ -19,6 +19,8 @@ pub(super) const SHORTEST_SAMPLED: usize = 513;
 const MARGINS: [f64; 2] = [3.0, 8.0];
 /// With this many elements for each one wanted, the best of each group makes the quickest bound.
 const SPARSE: usize = 256;
+/// Sorting an element by key and by position costs about as much as reading this many again.
+const READS_PER_SORT: usize = 24;
 /// Groups are a multiple of this, which fills every unrolled vector loop.
 const SHORTEST_GROUP: usize = 2 * BLOCK;
 
@@ -63,7 +65,7 @@ impl<K: Key> Ranker<K> {
         chosen: &mut [u32],
     ) {
         let k = chosen.len();
-        if k <= tiny::LONGEST / 2 || (row.len() / k >= SPARSE && k <= MIN_TASK) {
+        if k <= tiny::LONGEST / 2 || (row.len() / k >= READS_PER_SORT && k <= MIN_TASK) {
             self.select(keying, row, 0, chosen);
             return chosen.sort_unstable();
         }
