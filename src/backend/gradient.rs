@@ -89,7 +89,8 @@ impl<B: Pullback> Gradient<B> {
             }
             Self::Addr { u, v, beta, alpha } => match input {
                 0 if *beta == 0.0 => zeros::<B>(grad.shape(), &grad),
-                0 => B::float_mul_scalar(grad, (*beta).into()),
+                0 if *beta == 1.0 => grad,
+                0 => B::scaled(grad, *beta),
                 1 => B::contract(grad, v, 1, *alpha),
                 _ => B::contract(grad, u, 0, *alpha),
             },

@@ -8,6 +8,10 @@ use burn::tensor::{DType, Shape, Slice, TensorData};
 use super::ExtraOps;
 
 pub(super) trait Pullback: ExtraOps {
+    fn scaled(grad: FloatTensor<Self>, scale: f64) -> FloatTensor<Self> {
+        Self::float_mul_scalar(grad, scale.into())
+    }
+
     /// Gives `grad`, which is reduced along `dim`, to each element of `x` that is not NaN.
     fn to_numbers(
         grad: FloatTensor<Self>,
@@ -102,6 +106,11 @@ mod flex {
     use crate::cpu::pullback;
 
     impl super::Pullback for Flex {
+        fn scaled(grad: FlexTensor, scale: f64) -> FlexTensor {
+            let bytes = pullback::scaled(input(&grad), scale);
+            FlexTensor::new(bytes, Layout::contiguous(grad.shape()), grad.dtype())
+        }
+
         fn to_numbers(grad: FlexTensor, x: &FlexTensor, _: usize) -> FlexTensor {
             let grad = Self::float_expand(grad, x.shape());
             let bytes = pullback::to_numbers([&grad, x].map(input));

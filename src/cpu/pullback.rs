@@ -11,6 +11,18 @@ use super::view::Rows;
 use super::word::{Word, with_word};
 use crate::op::Factor;
 
+pub(crate) fn scaled(grad: Input, scale: f64) -> Bytes {
+    fn of<T: Float>(grad: Input, scale: f64) -> Bytes {
+        let scale = T::factor(Factor::Float(scale));
+        map(
+            [grad],
+            #[inline(always)]
+            move |[grad]: [T; 1]| T::narrow(grad.wide() * scale),
+        )
+    }
+    with_float!(grad.dtype, of(grad, scale), unreachable!("gradients are floats"))
+}
+
 /// The elements of `grad` whose `x` is not NaN, and zeros for the others.
 pub(crate) fn to_numbers(inputs @ [_, x]: [Input; 2]) -> Bytes {
     fn of<T: Float>(inputs: [Input; 2]) -> Bytes {
