@@ -11,6 +11,8 @@ use super::word::Word;
 
 pub(super) const LINE_BYTES: usize = 64;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// From this size on, allocators mostly map new pages.
+const FRESH_BYTES: usize = 32 << 20;
 /// Below this size, one thread clears a buffer before others would have woken.
 const SHARED_BYTES: usize = 1 << 19;
 
@@ -22,7 +24,7 @@ pub(super) const RUN_AHEAD: usize = 2048;
 pub(super) fn zeroed<T: Zeroable + Send>(len: usize) -> Vec<T> {
     match len.saturating_mul(size_of::<T>()) < SHARED_BYTES {
         true => zeroed_here(len),
-        false => filled(len, 1, 1, |_, _| {}),
+        false => clear_and_fill(Vec::with_capacity(len), len, 1, 1, &|_, _| {}),
     }
 }
 
@@ -33,8 +35,7 @@ pub(super) fn zeroed_here<T: Zeroable>(len: usize) -> Vec<T> {
     buffer
 }
 
-/// [`fill_blocks`] on a new buffer of zeros. It is cleared a block at a time, by the thread that
-/// fills it next.
+/// [`fill_blocks`] on a new buffer of zeros.
 pub(super) fn filled<T: Zeroable + Send>(
     len: usize,
     row_len: usize,
@@ -42,6 +43,24 @@ pub(super) fn filled<T: Zeroable + Send>(
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> Vec<T> {
     let mut buffer = Vec::with_capacity(len);
+    if len * size_of::<T>() < FRESH_BYTES || is_reused(buffer.spare_capacity_mut()) {
+        return clear_and_fill(buffer, len, row_len, cost, &fill);
+    }
+    // New pages are zero without being written, which saves up to a fifth of a streaming op.
+    drop(buffer);
+    let mut buffer = zeroed_here(len);
+    fill_blocks(&mut buffer, row_len, cost, &fill);
+    buffer
+}
+
+/// Each block of an empty `buffer` is cleared by the thread that fills it next.
+fn clear_and_fill<T: Zeroable + Send>(
+    mut buffer: Vec<T>,
+    len: usize,
+    row_len: usize,
+    cost: usize,
+    fill: &(dyn Fn(usize, &mut [T]) + Sync),
+) -> Vec<T> {
     let spare = &mut buffer.spare_capacity_mut()[..len];
     prefer_huge_pages(spare);
     fill_blocks(spare, row_len, cost, &|first, block| fill(first, cleared(block)));
@@ -179,3 +198,18 @@ fn prefer_huge_pages<T>(buffer: &mut [T]) {
 
 #[cfg(not(target_os = "linux"))]
 fn prefer_huge_pages<T>(_: &mut [T]) {}
+
+/// Whether a large buffer's pages are in memory already, judging by one of them.
+#[cfg(target_os = "linux")]
+fn is_reused<T>(buffer: &mut [T]) -> bool {
+    let inner = buffer.as_mut_ptr().cast::<u8>().wrapping_add(HUGE_PAGE_BYTES);
+    let (page, mut state) = (inner.wrapping_add(inner.align_offset(HUGE_PAGE_BYTES)), 0);
+    // SAFETY: The call touches no memory but `state`, which has room for the one page asked about.
+    unsafe { libc::mincore(page.cast(), 1, &mut state) };
+    state & 1 != 0
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_reused<T>(_: &mut [T]) -> bool {
+    false
+}

@@ -27,6 +27,7 @@ pub fn tests() -> Tests {
         trends,
         unsorted_ties,
         narrow_scans,
+        output_in_new_pages,
         reduced_tiles,
         scattered_gradients,
         shared_substitution,
@@ -274,4 +275,14 @@ fn runs_of_one(device: &Device) {
         Vec::from_iter(firsts.iter().map(|&at| words[at as usize] as i64))
     );
     assert_eq!(to_ints(runs.first_index), firsts);
+}
+
+/// The zeros of an output this large can be the system's.
+fn output_in_new_pages(device: &Device) {
+    const N: usize = 2900;
+    let pivots = Tensor::<1, Int>::full([1], N as i64, device);
+    let (p, ..) = Tensor::<2>::ones([N, 1], device).lu_unpack(pivots).unwrap();
+    let ones = to_floats(p).into_iter().enumerate().filter(|&(_, x)| x != 0.0);
+    let column = |row| if row % (N - 1) == 0 { N - 1 - row } else { row };
+    assert!(ones.eq((0..N).map(|row| (row * N + column(row), 1.0))));
 }
