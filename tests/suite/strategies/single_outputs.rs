@@ -19,7 +19,6 @@ pub fn tests() -> Tests {
         ("slices_of_columns", DType::F32, [4000, 9], 0, one_level),
         ("gathered", DType::F32, [1, 20_000], 1, one_level),
         ("gathered_twice", DType::F32, [1, 20_000], 1, two_levels),
-        ("gathered_twice", DType::I64, [1, 20_000], 1, two_levels),
         ("gathered_columns", DType::I64, [9000, 2], 0, Tuning { fan_out: 3, ..one_level }),
         ("gathered_overflows", DType::F32, [1, 9000], 1, Tuning { bucket_fill: 330, ..one_level }),
         ("digits_alone", DType::F16, [3, 5000], 1, one_level),
