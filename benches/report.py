@@ -45,7 +45,7 @@ def ratio(theirs, ours):
 
 def label(key, with_data=True):
     op, shape, dim, k, dtype, data = key
-    details = [f"dim {dim}" if dim == "0" and "x" in shape else "", k and f"k={k}", dtype * (dtype != "f32")]
+    details = [f"dim {dim}" if dim and int(dim) < shape.count("x") else "", k and f"k={k}", dtype * (dtype != "f32")]
     return " ".join(filter(None, [op, shape, *details, data * (with_data and data != "normal")]))
 
 
@@ -143,6 +143,44 @@ def cpu_tiny():
     return table(["Workload", "Flex µs"], [[label(key), number(us(lines, "flex"))] for key, lines in timings("cpu-tiny").items()])
 
 
+def spread(name, device):
+    """The random workloads that take PyTorch over 50 µs: how they fare, and the worst of each op that loses."""
+    measured = {key: lines for key, lines in timings(name).items() if (us(lines, "torch") or 0) > 50}
+    ratios = {key: us(lines, "torch") / us(lines, device) for key, lines in measured.items()}
+    cuts = statistics.quantiles(ratios.values(), n=20, method="inclusive")
+    marks = [min(ratios.values()), *(cuts[at] for at in (0, 4, 9, 14, 18)), max(ratios.values())]
+    losses = {}
+    for key in sorted(ratios, key=ratios.get):
+        if ratios[key] < 1:
+            losses.setdefault(key[0], []).append(key)
+    counts = [str(len(ratios)), str(sum(map(len, losses.values())))]
+    header = ["Rows", "Slower", "Worst", "5%", "25%", "Median", "75%", "95%", "Best"]
+    worst = [
+        [label(key), number(us(measured[key], device)), number(us(measured[key], "torch")), str(len(rest) + 1)]
+        for key, *rest in losses.values()
+    ]
+    overall = table(header, [[*counts, *(number(mark, "x") for mark in marks)]])
+    return overall + "\n\n" + table(["An op's worst loss", "Ours, µs", "PyTorch, µs", "The op's losses"], worst)
+
+
+def cliffs():
+    return spread("h100-cliffs", "cuda")
+
+
+def cpu_cliffs():
+    return spread("cpu-cliffs", "flex")
+
+
+def tenfold():
+    measured, rows = timings("h100-tenfold"), []
+    keys = [tuple(row[column] for column in KEY) for row in read(HERE / "tenfold.csv")]
+    for small, large in zip(keys[::2], keys[1::2]):
+        scratch = [int(measured[key]["cuda"]["scratch_bytes"]) for key in (large, small)]
+        times = ratio(us(measured[large], "cuda"), us(measured[small], "cuda"))
+        rows.append([label(large), number(us(measured[large], "cuda")), times, ratio(*scratch) if min(scratch) > 1e3 else ""])
+    return table(["Workload", "CUDA µs", "Time over that of a tenth", "Scratch over that of a tenth"], rows)
+
+
 def speed_chart():
     """The rows that stock Burn was timed on, on both devices."""
     gpu, cpu = timings("h100"), timings("cpu")
@@ -192,8 +230,8 @@ def sweeps_chart():
 
 
 PAGES = {
-    "benchmarks.md": (summary, gpu_table, variants, patterns),
-    "benchmarks-cpu.md": (cpu_table, cpu_compaction, cpu_patterns, cpu_tiny),
+    "benchmarks.md": (summary, gpu_table, variants, patterns, cliffs, tenfold),
+    "benchmarks-cpu.md": (cpu_table, cpu_compaction, cpu_patterns, cpu_tiny, cpu_cliffs),
 }
 for name, makers in PAGES.items():
     page = (DOCS / name).read_text(encoding="utf-8")
