@@ -108,11 +108,11 @@ impl<B: Pullback> Gradient<B> {
             }
             Self::Variance { dim, x, mean, correction } => {
                 let scale = 2.0 / x.shape()[*dim].saturating_sub(*correction) as f64;
-                B::by_deviation(grad, [x, mean], *dim, scale)
+                B::by_deviation(grad, [x, mean], scale)
             }
-            Self::Numbers { dim, x, mean: false } => B::to_numbers(grad, x, *dim),
+            Self::Numbers { x, mean: false, .. } => B::to_numbers(grad, x),
             Self::Numbers { dim, x, mean: true } => {
-                B::to_numbers(per_number::<B>(grad, x, *dim), x, *dim)
+                B::to_numbers(per_number::<B>(grad, x, *dim), x)
             }
             &Self::Scan { dim, scan } => {
                 let spec = Spec::new(grad.shape(), grad.dtype());

@@ -12,22 +12,17 @@ pub(super) trait Pullback: ExtraOps {
         Self::float_mul_scalar(grad, scale.into())
     }
 
-    /// Gives `grad`, which is reduced along `dim`, to each element of `x` that is not NaN.
-    fn to_numbers(
-        grad: FloatTensor<Self>,
-        x: &FloatTensor<Self>,
-        _dim: usize,
-    ) -> FloatTensor<Self> {
+    /// Gives `grad`, which is reduced along a dim, to each element of `x` that is not NaN.
+    fn to_numbers(grad: FloatTensor<Self>, x: &FloatTensor<Self>) -> FloatTensor<Self> {
         let bool_dtype = get_device_settings::<Self>(&x.device()).bool_dtype;
         let nans = Self::float_is_nan(x.clone(), bool_dtype);
         Self::float_mask_fill(Self::float_expand(grad, x.shape()), nans, 0.0.into())
     }
 
-    /// `(x - mean) * grad * scale`, where `grad` and `mean` are reduced along `dim`.
+    /// `(x - mean) * grad * scale`, where `grad` and `mean` are reduced along a dim.
     fn by_deviation(
         grad: FloatTensor<Self>,
         [x, mean]: [&FloatTensor<Self>; 2],
-        _dim: usize,
         scale: f64,
     ) -> FloatTensor<Self> {
         in_single::<Self>(grad, |grad, widen| {
@@ -111,18 +106,13 @@ mod flex {
             FlexTensor::new(bytes, Layout::contiguous(grad.shape()), grad.dtype())
         }
 
-        fn to_numbers(grad: FlexTensor, x: &FlexTensor, _: usize) -> FlexTensor {
+        fn to_numbers(grad: FlexTensor, x: &FlexTensor) -> FlexTensor {
             let grad = Self::float_expand(grad, x.shape());
             let bytes = pullback::to_numbers([&grad, x].map(input));
             FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
         }
 
-        fn by_deviation(
-            grad: FlexTensor,
-            [x, mean]: [&FlexTensor; 2],
-            _: usize,
-            scale: f64,
-        ) -> FlexTensor {
+        fn by_deviation(grad: FlexTensor, [x, mean]: [&FlexTensor; 2], scale: f64) -> FlexTensor {
             let [grad, mean] = [grad, mean.clone()].map(|own| Self::float_expand(own, x.shape()));
             let bytes = pullback::by_deviation([&grad, x, &mean].map(input), scale);
             FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
