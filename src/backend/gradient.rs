@@ -8,16 +8,17 @@ use super::operands::Operand;
 use super::pullback::{Pullback, in_single, zeros};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
-use crate::op::{Linalg, Op, Reduction, Scan, Spec};
+use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec};
 use crate::reducer::stock::Numbers;
 
 /// What it takes to send one output's gradient back to an op's float inputs.
 #[derive(Clone, Debug)]
 pub(super) enum Gradient<B: ExtraOps> {
     Picked { dim: usize, indices: IntTensor<B>, input: Shape },
+    Ranked { dim: usize, indices: IntTensor<B>, input: Shape },
     Addr { u: FloatTensor<B>, v: FloatTensor<B>, beta: f64, alpha: f64 },
     Triangle { upper: bool, input: Shape },
-    Lerp { shares: FloatTensor<B> },
+    Lerp { dim: usize, weights: FloatTensor<B> },
     Mean { dim: usize, input: Shape },
     Variance { dim: usize, x: FloatTensor<B>, mean: FloatTensor<B>, correction: usize },
     Numbers { dim: usize, x: FloatTensor<B>, mean: bool },
@@ -36,6 +37,10 @@ impl<B: Pullback> Gradient<B> {
     ) -> Vec<Option<Self>> {
         let (input, first) = (floats[0].shape(), || floats[0].clone());
         match (op, outputs.0.as_slice()) {
+            // Ranks can repeat.
+            (&Op::Pick { dim, rule: Rule::Ranks { .. }, .. }, [_, Operand::Int(indices)]) => {
+                vec![Some(Self::Ranked { dim, indices: indices.clone(), input })]
+            }
             (&Op::Pick { dim, .. }, [_, Operand::Int(indices)]) => {
                 vec![Some(Self::Picked { dim, indices: indices.clone(), input })]
             }
@@ -45,7 +50,7 @@ impl<B: Pullback> Gradient<B> {
                 beta: beta.float(),
                 alpha: alpha.float(),
             })],
-            (Op::Lerp, _) => vec![Some(Self::Lerp { shares: floats[2].clone() })],
+            (&Op::Lerp { dim }, _) => vec![Some(Self::Lerp { dim, weights: floats[1].clone() })],
             (Op::LuUnpack, _) => {
                 let triangle = |upper| Some(Self::Triangle { upper, input: input.clone() });
                 vec![None, triangle(false), triangle(true)]
@@ -87,18 +92,18 @@ impl<B: Pullback> Gradient<B> {
                 let inputs = vec![Operand::Float(grad), Operand::Int(indices.clone())];
                 run_one::<B>(Op::Unpick { dim: *dim }, spec, inputs)
             }
+            Self::Ranked { dim, indices, input } => {
+                B::added_at(grad, indices.clone(), *dim, input.clone())
+            }
             Self::Addr { u, v, beta, alpha } => match input {
                 0 if *beta == 0.0 => zeros::<B>(grad.shape(), &grad),
                 0 if *beta == 1.0 => grad,
                 0 => B::scaled(grad, *beta),
-                1 => B::contract(grad, v, 1, *alpha),
-                _ => B::contract(grad, u, 0, *alpha),
+                1 => contract::<B>(grad, v, 1, *alpha),
+                _ => contract::<B>(grad, u, 0, *alpha),
             },
-            // The shares are constants.
-            Self::Lerp { shares } => {
-                let to_ends = B::float_mul(grad.clone(), shares.clone());
-                if input == 0 { B::float_sub(grad, to_ends) } else { to_ends }
-            }
+            // The weights are constants.
+            Self::Lerp { dim, weights } => to_ends::<B>(grad, weights, *dim),
             Self::Triangle { upper, input } => B::triangle(grad, *upper, input.clone()),
             Self::Mean { dim, input } => {
                 let shares = in_single::<B>(grad, |grad, _| {
@@ -127,6 +132,34 @@ impl<B: Pullback> Gradient<B> {
 /// Runs an op that has one float output.
 pub(super) fn run_one<B: ExtraOps>(op: Op, spec: Spec, inputs: Vec<Operand<B>>) -> FloatTensor<B> {
     B::run(op, vec![spec], Operands(inputs)).0[0].float().expect("a float output").clone()
+}
+
+fn contract<B: ExtraOps>(
+    matrix: FloatTensor<B>,
+    vector: &FloatTensor<B>,
+    dim: usize,
+    scale: f64,
+) -> FloatTensor<B> {
+    let spec = Spec::new([matrix.shape()[1 - dim]], matrix.dtype());
+    let inputs = vec![Operand::Float(matrix), Operand::Float(vector.clone())];
+    run_one::<B>(Op::Contract { dim, scale }, spec, inputs)
+}
+
+/// Shares the gradient of each point between its start and its end.
+fn to_ends<B: Pullback>(
+    grad: FloatTensor<B>,
+    weights: &FloatTensor<B>,
+    dim: usize,
+) -> FloatTensor<B> {
+    let mut shape = grad.shape();
+    let [outer, inner] = [&shape[..dim], &shape[dim + 1..]].map(|dims| dims.iter().product());
+    let points = shape[dim];
+    shape[dim] *= 2;
+    let factors = [
+        B::float_reshape(grad, [outer, 1, points, inner].into()),
+        B::float_reshape(weights.clone(), [1, 2, points, 1].into()),
+    ];
+    B::float_reshape(B::product(factors, [outer, 2, points, inner].into()), shape)
 }
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.

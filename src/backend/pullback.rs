@@ -1,9 +1,9 @@
 //! The steps of gradients that broadcast or mask. They are made of Burn's ops, which a GPU fuses.
 //! Flex would run those one by one on a single thread, so it has its own.
 
-use burn::backend::tensor::FloatTensor;
+use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{TensorMetadata, get_device_settings};
-use burn::tensor::{DType, Shape, Slice, TensorData};
+use burn::tensor::{DType, IndexingUpdateOp, Shape, Slice, TensorData};
 
 use super::ExtraOps;
 
@@ -31,23 +31,19 @@ pub(super) trait Pullback: ExtraOps {
         })
     }
 
-    /// `scale * matrix · vector` over `dim`. A matmul could round the factors to tf32.
-    fn contract(
-        matrix: FloatTensor<Self>,
-        vector: &FloatTensor<Self>,
+    /// `grad * weights`, both of which are broadcast to `shape`.
+    fn product([grad, weights]: [FloatTensor<Self>; 2], _shape: Shape) -> FloatTensor<Self> {
+        Self::float_mul(grad, weights)
+    }
+
+    /// Zeros of `shape`, with each element of `grad` added at its index along `dim`.
+    fn added_at(
+        grad: FloatTensor<Self>,
+        indices: IntTensor<Self>,
         dim: usize,
-        scale: f64,
+        shape: Shape,
     ) -> FloatTensor<Self> {
-        let mut dims: [usize; 2] = matrix.shape().dims();
-        let result = Shape::new([std::mem::replace(&mut dims[1 - dim], 1)]);
-        if matrix.shape().num_elements() == 0 {
-            return zeros::<Self>(result, &matrix);
-        }
-        in_single::<Self>(matrix, |matrix, widen| {
-            let products = Self::float_mul(matrix, Self::float_reshape(widen(vector), dims.into()));
-            let sums = Self::float_reshape(Self::float_sum_dim(products, dim), result);
-            Self::float_mul_scalar(sums, scale.into())
-        })
+        Self::float_scatter(dim, zeros::<Self>(shape, &grad), indices, grad, IndexingUpdateOp::Add)
     }
 
     /// The part of `grad` on and above the diagonal, or else below it, padded with zeros to `shape`.
@@ -92,9 +88,9 @@ impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {
 
 #[cfg(feature = "flex")]
 mod flex {
-    use burn::backend::ops::FloatTensorOps;
+    use burn::backend::ops::{FloatTensorOps, IntTensorOps};
     use burn::backend::{Flex, TensorMetadata};
-    use burn::tensor::Shape;
+    use burn::tensor::{IntDType, Shape};
     use burn_flex::{FlexTensor, Layout};
 
     use crate::backend::flex::input;
@@ -118,10 +114,20 @@ mod flex {
             FlexTensor::new(bytes, Layout::contiguous(x.shape()), x.dtype())
         }
 
-        fn contract(matrix: FlexTensor, vector: &FlexTensor, dim: usize, scale: f64) -> FlexTensor {
-            let bytes = pullback::contract(input(&matrix), input(vector), dim, scale);
-            let shape = Shape::new([matrix.shape()[1 - dim]]);
-            FlexTensor::new(bytes, Layout::contiguous(shape), matrix.dtype())
+        fn product(factors: [FlexTensor; 2], shape: Shape) -> FlexTensor {
+            let factors = factors.map(|factor| Self::float_expand(factor, shape.clone()));
+            let bytes = pullback::product(factors.each_ref().map(input));
+            FlexTensor::new(bytes, Layout::contiguous(shape), factors[0].dtype())
+        }
+
+        fn added_at(grad: FlexTensor, indices: FlexTensor, dim: usize, shape: Shape) -> FlexTensor {
+            // An i32 stays as it is, and a u32 holds any other index.
+            let indices = match indices.dtype().size() {
+                4 => indices,
+                _ => Self::int_cast(indices, IntDType::U32),
+            };
+            let bytes = pullback::added_at(input(&grad), input(&indices), dim, &shape);
+            FlexTensor::new(bytes, Layout::contiguous(shape), grad.dtype())
         }
 
         fn triangle(grad: FlexTensor, upper: bool, shape: Shape) -> FlexTensor {

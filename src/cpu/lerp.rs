@@ -1,4 +1,4 @@
-//! Interpolation between two tensors, from the nearer end.
+//! Interpolation between pairs of elements, from the nearer end.
 
 use burn::tensor::{Bytes, DType};
 
@@ -6,11 +6,25 @@ use super::Input;
 use super::elementwise::map;
 use super::number::Real;
 
-pub(super) fn lerp(inputs: [Input; 3]) -> Bytes {
-    match inputs[0].dtype {
-        DType::F64 => map(inputs, interpolate::<f64>),
-        _ => map(inputs, interpolate::<f32>),
+pub(super) fn lerp(ends: Input, weights: Input, dim: usize) -> Bytes {
+    match ends.dtype {
+        DType::F64 => of::<f64>(ends, weights, dim),
+        _ => of::<f32>(ends, weights, dim),
     }
+}
+
+fn of<F: Real + From<f32> + PartialOrd>(ends: Input, weights: Input, dim: usize) -> Bytes {
+    let (mut shape, mut line) = (ends.shape.to_vec(), vec![0; ends.shape.len()]);
+    (shape[dim], line[dim]) = (shape[dim] / 2, weights.strides[0]);
+    let halfway =
+        |x: Input, stride: isize| x.offset.wrapping_add_signed(shape[dim] as isize * stride);
+    let starts = Input { shape: &shape, ..ends };
+    let ends = Input { offset: halfway(ends, ends.strides[dim]), ..starts };
+    let offset = halfway(weights, line[dim]);
+    map(
+        [starts, ends, Input { offset, shape: &shape, strides: &line, ..weights }],
+        interpolate::<F>,
+    )
 }
 
 #[inline(always)]

@@ -59,7 +59,8 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::TopP { dim, spare_share } => {
             vec![top_p::top_p_mask(first, dim, spare_share, &specs[0])]
         }
-        Op::Lerp => vec![lerp::lerp([first, inputs[1], inputs[2]])],
+        Op::Lerp { dim } => vec![lerp::lerp(first, inputs[1], dim)],
+        Op::Contract { dim, scale } => vec![reduce::contract(first, inputs[1], dim, scale)],
         Op::Addr { beta, alpha } => {
             vec![addr((Updated::Borrowed(first), [inputs[1], inputs[2]]), beta, alpha)]
         }

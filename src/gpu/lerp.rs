@@ -1,49 +1,57 @@
-//! Interpolation between two tensors, from the nearer end.
+//! Interpolation between pairs of elements, from the nearer end.
 
-use burn::tensor::DType;
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
-use cubecl::ir::FloatKind;
 use cubecl::prelude::*;
 
+use super::capabilities::number_types;
 use super::context::{Gpu, launch};
+use super::layout::Rows;
 use super::primitives::rounding::rounded;
 use crate::op::Spec;
 
-pub(super) fn lerp(gpu: &Gpu, inputs: [CubeTensor; 3], spec: &Spec) -> CubeTensor {
-    let [starts, ends, shares] = inputs.map(|input| gpu.read(&into_contiguous(input)));
+pub(super) fn lerp(
+    gpu: &Gpu,
+    [ends, weights]: [CubeTensor; 2],
+    dim: usize,
+    spec: &Spec,
+) -> CubeTensor {
+    let (ends, weights) = (gpu.rows(ends, dim), gpu.read(&into_contiguous(weights)));
     let (output, len, units) = (gpu.output(spec), spec.shape.num_elements(), gpu.plain_units());
-    let float =
-        ElemType::Float(if spec.dtype == DType::F64 { FloatKind::F64 } else { FloatKind::F32 });
     launch!(
         gpu,
         len.div_ceil(units),
         units,
         interpolate(
-            starts.arg(),
-            ends.arg(),
-            shares.arg(),
+            ends.buffer.arg(),
+            ends.layout.arg(),
+            weights.arg(),
             output.arg(),
-            len,
+            spec.shape[dim + 1..].iter().product::<usize>(),
             0,
-            [float, output.word()],
+            [number_types(spec.dtype)[0], output.word()],
         )
     );
     gpu.finish(output, spec)
 }
 
+/// The dims after that of the rows have `width` elements.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn interpolate<F: Float, W: Int>(
-    starts: &[F],
     ends: &[F],
-    shares: &[F],
+    rows: Rows,
+    weights: &[F],
     output: &mut [F],
-    len: usize,
+    width: usize,
     zero: u32,
     #[define(F, W)] _types: [ElemType; 2],
 ) {
-    if ABSOLUTE_POS < len {
-        let (start, end, share) = (starts[ABSOLUTE_POS], ends[ABSOLUTE_POS], shares[ABSOLUTE_POS]);
+    let (points, line) = (rows.len / 2, ABSOLUTE_POS / width);
+    if ABSOLUTE_POS < rows.count * points as usize {
+        let row = line / points as usize * width + ABSOLUTE_POS % width;
+        let point = (line % points as usize) as u32;
+        let (start, end) = (ends[rows.at(row, point)], ends[rows.at(row, points + point)]);
+        let share = weights[(points + point) as usize];
         let near_start = share < F::new(0.5f32);
         let share = rounded::<F, W, Const<1>>(
             Vector::new(select(near_start, share, share - F::new(1.0f32))),

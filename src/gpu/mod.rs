@@ -30,7 +30,7 @@ use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
 
 use crate::op::{Op, Rule, Spec};
-use crate::reducer::stock::Extreme;
+use crate::reducer::stock::Stock;
 #[cfg(feature = "testing")]
 pub(crate) use context::ALLOCATED;
 use context::Gpu;
@@ -46,21 +46,24 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
     let mut inputs: Vec<_> = inputs.into_iter().map(untile).collect();
     match *op {
         Op::Pick { dim, rule: Rule::First { k: 1, order, .. }, keep } if inputs.len() == 1 => {
-            let program = Extreme(order).program(keep.values(), keep.indices());
-            reduce::reduce(&gpu, inputs.remove(0), dim, &program, specs)
+            let stock = Stock::Extreme { order, values: keep.values(), indices: keep.indices() };
+            reduce::reduce(&gpu, inputs, dim, &stock.program(), specs)
         }
         Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs, dim, rule, keep, specs),
         Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
         Op::TopP { dim, spare_share } => {
             vec![select::top_p_mask(&gpu, inputs.remove(0), dim, spare_share, &specs[0])]
         }
-        Op::Lerp => vec![lerp::lerp(&gpu, take(inputs), &specs[0])],
+        Op::Lerp { dim } => vec![lerp::lerp(&gpu, take(inputs), dim, &specs[0])],
+        Op::Contract { dim, scale } => {
+            reduce::reduce(&gpu, inputs, dim, &Stock::ScaledSum(scale.to_bits()).program(), specs)
+        }
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),
         Op::Linalg(op) => linalg::run(&gpu, op, inputs, specs),
         Op::Reduce { dim, ref reduction } => {
-            reduce::reduce(&gpu, inputs.remove(0), dim, &reduction.program(), specs)
+            reduce::reduce(&gpu, inputs, dim, &reduction.program(), specs)
         }
         Op::Scan { dim, scan } => vec![scan::scan(&gpu, inputs.remove(0), dim, scan, &specs[0])],
         Op::Search(side) => vec![search::search(&gpu, take(inputs), side, &specs[0])],

@@ -32,8 +32,19 @@ impl Op {
                     && mask.dtype.is_bool()
                     && mask.shape == x.shape
             }
-            (Self::Lerp, [starts, ends, shares], [result]) => {
-                result.is_wide_float() && [starts, ends, shares] == [result; 3]
+            (&Self::Lerp { dim }, [ends, weights], [points]) => {
+                ends.has_rows(dim)
+                    && ends.is_wide_float()
+                    && ends.shape[dim].is_multiple_of(2)
+                    && *weights == Spec::new([ends.shape[dim]], ends.dtype)
+                    && *points == ends.with_len(dim, ends.shape[dim] / 2)
+            }
+            (&Self::Contract { dim, .. }, [m, vector], [sums]) => {
+                let along = |dim| Spec::new([m.shape[dim]], m.dtype);
+                m.shape.len() == 2
+                    && m.has_rows(dim)
+                    && m.dtype.is_float()
+                    && [vector, sums] == [&along(dim), &along(1 - dim)]
             }
             (Self::Addr { .. }, [m, u, v], [result]) => {
                 let vector = |dim| Spec::new([m.shape[dim]], m.dtype);

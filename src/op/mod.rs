@@ -50,12 +50,22 @@ pub(crate) enum Op {
         dim: usize,
         spare_share: u32,
     },
-    /// `[starts, ends, shares] -> [result]`, all f32 or all f64, and of one shape.
-    Lerp,
+    /// `[ends, weights] -> [points]`, all f32 or all f64. Along `dim` lie all starts and then all
+    /// ends. A vector has the weight of each, and those of a pair add up to 1.
+    Lerp {
+        dim: usize,
+    },
     /// `[m, u, v] -> [result]`, with `m` already broadcast.
     Addr {
         beta: Factor,
         alpha: Factor,
+    },
+    /// `[matrix, vector] -> [scale * matrix · vector]`, summed over `dim` in at least f32. Burn's
+    /// matmul could round the factors to tf32.
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+    Contract {
+        dim: usize,
+        scale: f64,
     },
     /// `[pivots] -> [permutation, status]`
     Permutation,

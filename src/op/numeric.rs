@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::reducer::program::Program;
-use crate::reducer::stock::{Extremes, Moments, Numbers};
+use crate::reducer::stock::{Numbers, Stock};
 
 /// The stock reductions have names, for their gradients and their reference.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,9 +26,9 @@ impl Reduction {
     #[cfg_attr(not(feature = "cube"), allow(dead_code))]
     pub fn program(&self) -> Cow<'_, Program> {
         Cow::Owned(match *self {
-            Self::Extremes { indices } => Extremes::program(indices),
-            Self::Moments { correction } => Program::of(&Moments { correction }),
-            Self::Numbers(statistic) => Program::of(&statistic),
+            Self::Extremes { indices } => Stock::Extremes { indices }.program(),
+            Self::Moments { correction } => Stock::Moments { correction }.program(),
+            Self::Numbers(statistic) => Stock::Numbers(statistic).program(),
             Self::Custom(ref program) => return Cow::Borrowed(program),
         })
     }

@@ -1,18 +1,64 @@
 //! The crate's own reducers.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use super::program::Program;
 use super::{Chosen, Entry, Key, Real, Reducer, Uint};
 use crate::order::Order;
 
-/// The first element of the stable sort in an order.
-pub(crate) struct Extreme(pub Order);
+/// A reducer of this module, and the outputs that are wanted of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(not(feature = "cube"), allow(dead_code))]
+pub(crate) enum Stock {
+    Extreme {
+        order: Order,
+        values: bool,
+        indices: bool,
+    },
+    Extremes {
+        indices: bool,
+    },
+    Moments {
+        correction: usize,
+    },
+    Numbers(Numbers),
+    /// With the bits of the scale.
+    ScaledSum(u64),
+}
 
-impl Extreme {
-    #[cfg(feature = "cube")]
-    pub fn program(self, values: bool, indices: bool) -> Program {
-        Program::with_outputs(&self, |output| [values, indices][output])
+impl Stock {
+    /// Recording takes as long as a launch, so a thread keeps its latest programs.
+    pub fn program(self) -> Program {
+        const MOST_KEPT: usize = 64;
+        thread_local!(static KEPT: RefCell<HashMap<Stock, Program>> = RefCell::default());
+        KEPT.with_borrow_mut(|kept| {
+            if kept.len() > MOST_KEPT {
+                kept.clear();
+            }
+            kept.entry(self).or_insert_with(|| self.record()).clone()
+        })
     }
 
+    fn record(self) -> Program {
+        match self {
+            Self::Extreme { order, values, indices } => {
+                Program::with_outputs(&Extreme(order), |output| [values, indices][output])
+            }
+            Self::Extremes { indices } => {
+                Program::with_outputs(&Extremes, |output| indices || output < 2)
+            }
+            Self::Moments { correction } => Program::of(&Moments { correction }),
+            Self::Numbers(statistic) => Program::of(&statistic),
+            Self::ScaledSum(bits) => Program::of(&ScaledSum(f64::from_bits(bits))),
+        }
+    }
+}
+
+/// The first element of the stable sort in an order.
+struct Extreme(Order);
+
+impl Extreme {
     fn precedes(&self, a: Key, b: Key) -> super::Flag {
         match self.0 {
             Order::Ascending => a.lower(b),
@@ -44,16 +90,10 @@ impl Reducer for Extreme {
 }
 
 /// The smallest and the largest element, then their indices. A NaN is both.
-pub(crate) struct Extremes;
+struct Extremes;
 
 const SMALLEST: Extreme = Extreme(Order::Ascending);
 const LARGEST: Extreme = Extreme(Order::Descending);
-
-impl Extremes {
-    pub fn program(indices: bool) -> Program {
-        Program::with_outputs(&Self, |output| indices || output < 2)
-    }
-}
 
 impl Reducer for Extremes {
     type Accumulator = ((Key, Uint), (Key, Uint));
@@ -78,8 +118,8 @@ impl Reducer for Extremes {
 }
 
 /// The variance and the mean, by Welford's update and Chan's merge.
-pub(crate) struct Moments {
-    pub correction: usize,
+struct Moments {
+    correction: usize,
 }
 
 impl Reducer for Moments {
@@ -114,7 +154,7 @@ impl Reducer for Moments {
 }
 
 /// A statistic of the elements that are not NaN.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Numbers {
     Sum,
     Mean,
@@ -144,5 +184,28 @@ impl Reducer for Numbers {
             Self::Mean => sum / count.real(),
             Self::Count => count.real(),
         }
+    }
+}
+
+struct ScaledSum(f64);
+
+impl Reducer for ScaledSum {
+    type Accumulator = Real;
+    type Output = Real;
+
+    fn start(&self) -> Real {
+        0.0.into()
+    }
+
+    fn fold(&self, sum: Real, entry: Entry) -> Real {
+        sum + entry.value
+    }
+
+    fn combine(&self, a: Real, b: Real) -> Real {
+        a + b
+    }
+
+    fn project(&self, sum: Real, _: Uint) -> Real {
+        sum * self.0
     }
 }

@@ -1,7 +1,7 @@
 //! `addr`, pivots and LU unpacking, element by element.
 
 use burn::tensor::DType;
-use ndarray::{Dimension, IxDyn, Zip};
+use ndarray::{Axis, Dimension, IxDyn, Zip};
 
 use super::element::Element;
 use super::{Array, status};
@@ -30,6 +30,13 @@ pub(super) fn addr(
         let outer = u.as_integer().wrapping_mul(v.as_integer()).wrapping_mul(alpha.int().into());
         let sum = m.as_integer().wrapping_mul(beta.int().into()).wrapping_add(outer);
         Element::integer(if dtype.is_bool() { (sum != 0).into() } else { sum })
+    })
+}
+
+pub(super) fn contract(m: &Array, vector: &Array, dim: usize, scale: f64, dtype: DType) -> Array {
+    m.map_axis(Axis(dim), |row| {
+        let products = row.iter().zip(vector).map(|(x, weight)| x.as_float() * weight.as_float());
+        Element::float(scale * products.fold(0.0, |sum, product| sum + product), dtype)
     })
 }
 

@@ -26,7 +26,10 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
         Op::Pick { dim, rule, keep } => pick::pick(&inputs, dim, rule, keep),
         Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape)],
         Op::TopP { dim, spare_share } => vec![sampling::top_p_mask(&inputs[0], dim, spare_share)],
-        Op::Lerp => vec![sampling::lerp(&inputs[0], &inputs[1], &inputs[2], dtype)],
+        Op::Lerp { dim } => vec![sampling::lerp(&inputs[0], &inputs[1], dim, shape, dtype)],
+        Op::Contract { dim, scale } => {
+            vec![linalg::contract(&inputs[0], &inputs[1], dim, scale, dtype)]
+        }
         Op::Addr { beta, alpha } => {
             vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)]
         }

@@ -29,10 +29,18 @@ pub(super) fn top_p_mask(logits: &Array, dim: usize, spare_share: u32) -> Array 
     mask
 }
 
-pub(super) fn lerp(starts: &Array, ends: &Array, shares: &Array, dtype: DType) -> Array {
+pub(super) fn lerp(
+    ends: &Array,
+    weights: &Array,
+    dim: usize,
+    shape: &[usize],
+    dtype: DType,
+) -> Array {
     let round = |x: f64| Element::float(x, dtype).as_float();
-    Zip::from(starts).and(ends).and(shares).map_collect(|start, end, share| {
-        let (start, end, share) = (start.as_float(), end.as_float(), share.as_float());
+    Array::from_shape_fn(shape, |mut at| {
+        let start = ends[&at].as_float();
+        at[dim] += shape[dim];
+        let (end, share) = (ends[&at].as_float(), weights[at[dim]].as_float());
         let gap = round(end - start);
         Element::float(
             if share < 0.5 {

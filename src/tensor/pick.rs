@@ -51,13 +51,6 @@ impl<const D: usize, K: Basic> Pick<D, K> {
         (outputs.take(), outputs.take())
     }
 
-    /// Indices that the caller never sees, so that the device's int dtype need not hold them.
-    #[track_caller]
-    pub fn hidden_indices(self) -> Tensor<D, Int> {
-        let is_long = self.dims[self.dim] > i32::MAX as usize;
-        self.run_as(Keep::Indices, if is_long { DType::I64 } else { DType::I32 }).take()
-    }
-
     /// The values of a whole sort, and a `payload` of their shape in the same order.
     #[track_caller]
     pub fn carrying<P: Basic>(self, payload: Tensor<D, P>) -> (Tensor<D, K>, Tensor<D, P>) {

@@ -1,6 +1,6 @@
 //! Quantiles, from order statistics and one exactly rounded interpolation.
 
-use burn::tensor::{AsIndex, DType, Float, Int, Tensor, TensorData};
+use burn::tensor::{AsIndex, DType, Float, Int, Tensor};
 
 use super::call::Call;
 use super::pick::{Pick, last_index};
@@ -66,14 +66,11 @@ pub(super) fn quantile<const D: usize>(
         Interpolation::Midpoint => (ranks(f64::floor).chain(ranks(f64::ceil)).collect(), |_| 0.5),
     };
     let computed = if dtype == DType::F64 { DType::F64 } else { DType::F32 };
-    let ends = ranked(x, dim, &ranks).cast(computed);
-    let mut line = [1; D];
-    line[dim] = qs.len();
-    let shares = TensorData::new(points.into_iter().map(share).collect(), line);
-    call.input(ends.clone().narrow(dim, 0, qs.len()));
-    call.input(ends.narrow(dim, qs.len(), qs.len()));
-    call.input(Tensor::<D>::from_data(shares, (&device, computed)).expand(dims));
-    call.run(Op::Lerp, vec![Spec::new(dims, computed)]).take::<D, Float>().cast(dtype)
+    let shares = points.into_iter().map(share);
+    let weights = Vec::from_iter(shares.clone().map(|share| 1.0 - share).chain(shares));
+    call.input(ranked(x, dim, &ranks).cast(computed));
+    call.input(Tensor::<1>::from_data(&weights[..], (&device, computed)));
+    call.run(Op::Lerp { dim }, vec![Spec::new(dims, computed)]).take::<D, Float>().cast(dtype)
 }
 
 /// The elements of the given ranks along `dim`. A row with a NaN gives one for each.
@@ -91,10 +88,5 @@ fn ranked<const D: usize>(x: Tensor<D>, dim: usize, ranks: &[usize]) -> Tensor<D
     }
     let words: Vec<i32> = ranks.iter().map(|&rank| rank as i32).collect();
     let words = Tensor::<1, Int>::from_data(&words[..], (&x.device(), DType::I32));
-    let pick = pick(Rule::Ranks { count: ranks.len() }).with_input(words);
-    // Ranks can repeat, and a gather adds up their gradients.
-    match x.device().is_autodiff() {
-        true => x.clone().gather(dim, pick.hidden_indices()),
-        false => pick.values(),
-    }
+    pick(Rule::Ranks { count: ranks.len() }).with_input(words).values()
 }

@@ -25,6 +25,7 @@ pub fn tests() -> Tests {
         checkpointing
     ];
     tests.extend(per_dtype("scatter", &FLOATS, scatter));
+    tests.extend(per_dtype("addr_vectors", &FLOATS[1..], addr_vectors));
     tests.push(Test::new("long_halves", long_halves).needs(DType::F16));
     tests
 }
@@ -107,6 +108,18 @@ fn addr(device: &Device) {
             let part = |start, len| x.clone().narrow(0, start, len);
             weighted(part(5, m_len).reshape(m_shape).addr(part(0, 2), part(2, 3), 0.5, -2.0))
         });
+    }
+}
+
+/// The sums pass the range of f16 before they are scaled, and a row may be empty.
+fn addr_vectors(device: &Device, dtype: DType) {
+    let options = (&device.clone().autodiff(), dtype);
+    for shape @ [rows, columns] in [[8, 512], [0, 3]] {
+        let [u, v] = shape.map(|len| Tensor::<1>::full([len], 256.0, options).require_grad());
+        let m = Tensor::<2>::zeros(shape, options);
+        let grads = m.addr(u.clone(), v.clone(), 1, 1.0 / 256.0).backward();
+        assert_eq!(to_floats(u.grad(&grads).expect("a gradient")), vec![columns as f32; rows]);
+        assert_eq!(to_floats(v.grad(&grads).expect("a gradient")), vec![rows as f32; columns]);
     }
 }
 

@@ -102,6 +102,12 @@ fn repeated_ranks_add_gradients(device: &Device) {
     let x = Tensor::from_inner(floats::<1>([4.0, 1.0, 3.0, 2.0, 5.0], device)).require_grad();
     let gradients = x.clone().quantile(&[0.0, 0.375, 0.5, 0.5], 0, Linear).sum().backward();
     assert_eq!(to_floats(x.grad(&gradients).expect("a gradient")), [0.0, 1.0, 2.5, 0.5, 0.0]);
+
+    // A column with a NaN gives it for every rank.
+    let x = floats::<2>([[4.0, 1.0], [f32::NAN, 3.0], [2.0, 2.0]], device);
+    let x = Tensor::from_inner(x).require_grad();
+    let gradients = x.clone().quantile(&[0.0, 0.1, 0.5, 1.0], 0, Lower).backward();
+    assert_eq!(to_floats(x.grad(&gradients).expect("a gradient")), [0.0, 2.0, 4.0, 1.0, 0.0, 1.0]);
 }
 
 fn dtype(device: &Device, dtype: DType) {

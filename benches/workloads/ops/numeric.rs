@@ -2,6 +2,7 @@
 
 use burn::prelude::*;
 use burn::tensor::DType;
+use burn::tensor::kind::Numeric;
 use burn_extra_ops::prelude::*;
 
 use super::*;
@@ -48,18 +49,6 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
                 [pair(low), pair(high)].concat()
             }))],
         ),
-        "exclusive_prefix_sum" if dtype.is_float() => on_data(
-            workload,
-            dtype,
-            vec![close(|w, inputs| floats([matrices(inputs).exclusive_prefix_sum(w.axis())]))],
-        ),
-        "exclusive_prefix_sum" => on_data(
-            workload,
-            dtype,
-            vec![ours(|w, inputs| {
-                vec![any(inputs[0].get::<3, Int>().exclusive_prefix_sum(w.axis()))]
-            })],
-        ),
         "nansum" => on_data(
             workload,
             dtype,
@@ -70,21 +59,16 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
             dtype,
             vec![close(|w, inputs| floats([matrices(inputs).nanmean(w.axis())]))],
         ),
-        "prefix_sum" if dtype.is_float() => {
+        op @ ("prefix_sum" | "exclusive_prefix_sum") => {
             // Stock Burn's takes quadratic time.
             const LONGEST_STOCK: usize = 1 << 17;
             let mut variants =
-                vec![close(|w, inputs| floats([matrices(inputs).prefix_sum(w.axis())]))];
-            if dims[workload.axis()] <= LONGEST_STOCK {
+                vec![if dtype.is_float() { close(scan::<Float>) } else { ours(scan::<Int>) }];
+            if op == "prefix_sum" && dtype.is_float() && dims[workload.axis()] <= LONGEST_STOCK {
                 variants.push(stock(|w, inputs| floats([matrices(inputs).cumsum(w.axis())])));
             }
             on_data(workload, dtype, variants)
         }
-        "prefix_sum" => on_data(
-            workload,
-            dtype,
-            vec![ours(|w, inputs| vec![any(inputs[0].get::<3, Int>().prefix_sum(w.axis()))])],
-        ),
         "searchsorted" => {
             let sorted = with_kind!(dtype, K => {
                 Tensor::<3, K>::from_data(data(&dims, 2, 0), (&Device::flex(), dtype)).sort_stable(2, Order::Ascending).into_data()
@@ -158,6 +142,15 @@ pub fn bench(workload: &Workload, dtype: DType) -> Option<Bench> {
         },
         _ => return None,
     })
+}
+
+fn scan<K: Numeric>(workload: &Workload, inputs: &[Any]) -> Vec<Any> {
+    let (x, dim) = (inputs[0].get::<3, K>(), workload.axis());
+    vec![any(if workload.op == "prefix_sum" {
+        x.prefix_sum(dim)
+    } else {
+        x.exclusive_prefix_sum(dim)
+    })]
 }
 
 fn matrices(inputs: &[Any]) -> Tensor<3> {

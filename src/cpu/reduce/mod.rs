@@ -6,7 +6,6 @@ mod machine;
 mod recorded;
 mod sums;
 mod walk;
-#[cfg(feature = "autodiff")]
 mod weighted;
 
 use burn::tensor::Bytes;
@@ -16,8 +15,7 @@ use super::number::with_float;
 use super::word::with_word;
 use crate::op::{Keep, Reduction, Spec};
 use crate::order::Order;
-#[cfg(feature = "autodiff")]
-pub(crate) use weighted::contract;
+pub(super) use weighted::contract;
 
 pub(super) fn reduce(x: Input, dim: usize, reduction: &Reduction, specs: &[Spec]) -> Vec<Bytes> {
     match *reduction {

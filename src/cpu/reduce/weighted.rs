@@ -11,7 +11,7 @@ use crate::cpu::view::Rows;
 use crate::op::Factor;
 
 /// `scale * matrix · vector` over `dim`.
-pub(crate) fn contract(matrix: Input, vector: Input, dim: usize, scale: f64) -> Bytes {
+pub(in crate::cpu) fn contract(matrix: Input, vector: Input, dim: usize, scale: f64) -> Bytes {
     fn of<T: Float>(matrix: Input, vector: Input, dim: usize, scale: f64) -> Bytes {
         let (rows, weights) = (Rows::<T>::new(matrix, dim), Rows::<T>::innermost(vector).dense());
         let (mut sums, scale) = (zeroed(rows.count), T::factor(Factor::Float(scale)));

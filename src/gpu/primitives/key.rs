@@ -9,29 +9,22 @@ use crate::order::{Class, Format, Order};
 #[derive(Clone, Copy, Debug)]
 pub struct Ordering {
     pub format: Format,
-    /// `None` makes all keys equal.
-    pub order: Option<Order>,
+    pub order: Order,
 }
 
 impl Ordering {
     pub fn ascending(format: Format) -> Self {
-        Self { format, order: Some(Order::Ascending) }
-    }
-
-    pub fn by_index(self) -> Self {
-        Self { order: None, ..self }
+        Self { format, order: Order::Ascending }
     }
 
     pub fn arg(&self) -> KeyingLaunch {
-        let is = |order| u32::from(self.order == Some(order));
-        KeyingLaunch::new(is(Order::Ascending), is(Order::Descending), self.format)
+        KeyingLaunch::new(u32::from(self.order == Order::Descending), self.format)
     }
 }
 
 /// An [`Ordering`] on the device. Its direction is a run-time value, so both share one kernel.
 #[derive(CubeLaunch, CubeType)]
 pub struct Keying {
-    ascending: u32,
     descending: u32,
     #[cube(comptime)]
     pub format: Format,
@@ -55,12 +48,12 @@ impl Keying {
         }
     }
 
-    /// 1, -1 or 0. Made in `K`, as WGSL's cast from i32 to u64 does not extend the sign.
+    /// 1 or -1. Made in `K`, as WGSL's cast from i32 to u64 does not extend the sign.
     fn direction<K: Int>(&self) -> K {
-        K::cast_from(self.ascending) - K::cast_from(self.descending)
+        K::new(1) - K::new(2) * K::cast_from(self.descending)
     }
 
-    /// `key`, its complement, or 0.
+    /// `key` or its complement.
     fn directed<K: Int>(&self, key: K) -> K {
         key * self.direction::<K>() - K::cast_from(self.descending)
     }

@@ -107,6 +107,7 @@ impl<E: Numeric, R: Float, I: Int> Results<E, R, I> {
 pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Size>(
     input: &[Vector<E, N>],
     rows: Rows,
+    weights: ComptimeOption<Box<[E]>>,
     results: &mut Results<E, R, I>,
     partials: &mut Sequence<Target<K>>,
     machine: Machine,
@@ -130,6 +131,7 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
             fold_loads::<E, F, K, N>(
                 input,
                 &rows,
+                &weights,
                 &machine,
                 &mut totals,
                 start,
@@ -144,6 +146,7 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
             fold_loads::<E, F, K, N>(
                 input,
                 &rows,
+                &weights,
                 &machine,
                 &mut totals,
                 start,
@@ -185,6 +188,7 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
 fn fold_loads<E: Numeric, F: Float, K: Int, N: Size>(
     input: &[Vector<E, N>],
     rows: &Rows,
+    weights: &ComptimeOption<Box<[E]>>,
     machine: &Machine,
     totals: &mut Array<K>,
     start: usize,
@@ -210,13 +214,17 @@ fn fold_loads<E: Numeric, F: Float, K: Int, N: Size>(
             } else {
                 at * comptime!(size as u32) + comptime!(lane as u32)
             };
-            machine.fold::<E, F, K>(
-                totals,
-                comptime!(lane % form.totals),
-                element,
-                index,
-                form.as_bits,
-            );
+            let total = comptime!(lane % form.totals);
+            #[comptime]
+            match weights {
+                ComptimeOption::Some(weights) => {
+                    let product = F::cast_from(element) * F::cast_from(weights[index as usize]);
+                    machine.fold::<F, F, K>(totals, total, product, index, false);
+                }
+                ComptimeOption::None => {
+                    machine.fold::<E, F, K>(totals, total, element, index, form.as_bits)
+                }
+            }
         }
     }
 }

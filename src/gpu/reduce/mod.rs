@@ -6,10 +6,11 @@ mod machine;
 mod plan;
 
 use burn::tensor::DType;
+use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 
 use super::capabilities::{has_row_vectors, number_types};
-use super::context::{Gpu, launch, word};
+use super::context::{Buffer, Gpu, launch, word};
 use super::crew::crews;
 use crate::op::Spec;
 use crate::order::Format;
@@ -21,13 +22,16 @@ use plan::{Problem, plan};
 /// More rows than this in a unit would take too many registers.
 const MOST_LANES: usize = 4;
 
+/// A second input is a vector of floats, by which the elements of each row are multiplied first.
 pub(super) fn reduce(
     gpu: &Gpu,
-    x: CubeTensor,
+    mut inputs: Vec<CubeTensor>,
     dim: usize,
     program: &Program,
     specs: &[Spec],
 ) -> Vec<CubeTensor> {
+    let x = inputs.remove(0);
+    let weights = inputs.pop().map(|vector| gpu.stored_rows(into_contiguous(vector), 0).buffer);
     let (code, dtype, format) = (program.code, x.dtype, Format::of(x.dtype));
     let as_bits = !dtype.is_float() || code.reads_keys() || code.yields.contains(&Yield::Chosen);
     let row_vectors = gpu.vector_size(dtype.size().max(4), |size| {
@@ -70,6 +74,7 @@ pub(super) fn reduce(
             size,
             input.buffer.arg(),
             layout.arg(),
+            weights.as_ref().map(Buffer::arg).into(),
             results(if split { &[] } else { &outputs }),
             targets(&partials),
             machine(gpu, program, format),

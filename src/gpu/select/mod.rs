@@ -25,7 +25,7 @@ use super::primitives::output::Output;
 use super::sort::segments::Segments;
 use super::sort::{Source, sort_leading, sort_rows, sort_segments};
 use crate::op::{Nans, Nth};
-use crate::order::{Format, Order};
+use crate::order::{Class, Format, Order};
 use job::{Goal, Role};
 use plan::{FirstStrategy, NthStrategy, Round};
 pub(super) use ranks::ranks;
@@ -42,17 +42,12 @@ pub(super) fn first(
     by_index: bool,
     output: &Output,
 ) {
-    let ordering = Ordering { format, order: Some(order) };
+    let ordering = Ordering { format, order };
     let (Layout { count, .. }, k, width) = (input.layout, output.layout.len, input.buffer.width);
     // For the strategies that can only produce the order by rank.
-    let ranked = |fill: &dyn Fn(&Output)| {
-        if !by_index {
-            return fill(output);
-        }
-        let pairs = Output::pairs(gpu, width, count, k);
-        fill(&pairs);
-        let segments = Segments::whole_rows(&pairs.layout);
-        sort_segments(gpu, Source::of_pairs(&pairs), segments, ordering.by_index(), output);
+    let ranked = |fill: &dyn Fn(&Output)| match by_index {
+        true => in_index_order(gpu, width, fill, output),
+        false => fill(output),
     };
 
     match FirstStrategy::new(&gpu.tuning, &input.layout, k, input.buffer.key_width()) {
@@ -85,6 +80,22 @@ pub(super) fn first(
             });
         }
     }
+}
+
+/// Sorts what `fill` writes by its indices, with the values of `width` bytes as the payload.
+fn in_index_order(gpu: &Gpu, width: usize, fill: &dyn Fn(&Output), output: &Output) {
+    let Layout { count, len, .. } = output.layout;
+    let room = |width| gpu.scratch(count * len, width);
+    let values = if output.has_values { output.values.clone() } else { room(width) };
+    let indices = if output.has_indices { output.indices.clone() } else { room(4) };
+    let (payload, keys) = (room(width), room(indices.width));
+    let ranked = Output::new(gpu, Some(payload), Some(keys), Layout::dense(count, len));
+    fill(&ranked);
+    let format = Format { bits: 8 * indices.width as u32, class: Class::Unsigned };
+    let swapped = Output::new(gpu, Some(indices), Some(values), output.layout);
+    let swapped = Output { payload: Some(ranked.matrix()), ..swapped };
+    let keys = Matrix { buffer: ranked.indices, layout: ranked.layout };
+    sort_rows(gpu, keys, Ordering::ascending(format), &swapped);
 }
 
 /// Fills `output` with one element of each row.

@@ -177,17 +177,21 @@ impl<K: Int> Tile<K> {
         let mut sorted_bits = 32 - extent.levels;
         let mut may_level = bins.suit(extent) && sorted_bits < squeeze.bits();
         let mut rounds = 0u32;
-        // Within the loop below, this would take registers from the network.
-        loop {
+        if comptime!(shape.staged) {
             rounds = bins.distribute(&mut words, &mut self.order, ceiling, extent);
-            if comptime!(!shape.staged) && may_level && rounds == 0 {
-                level::<K>(self, &mut bins, keying, extent, &squeeze);
-                sorted_bits = comptime!(zone_bits(shape)).runtime();
-                load(&mut words, &self.order, 0u32, shape);
-                ceiling = (extent.len << (32 - extent.levels)) - 1;
-                may_level = false;
-            } else {
-                break;
+        } else {
+            // Within the loop below, this would take registers from the network.
+            loop {
+                rounds = bins.distribute(&mut words, &mut self.order, ceiling, extent);
+                if may_level && rounds == 0 {
+                    level::<K>(self, &mut bins, keying, extent, &squeeze);
+                    sorted_bits = comptime!(zone_bits(shape)).runtime();
+                    load(&mut words, &self.order, 0u32, shape);
+                    ceiling = (extent.len << (32 - extent.levels)) - 1;
+                    may_level = false;
+                } else {
+                    break;
+                }
             }
         }
 

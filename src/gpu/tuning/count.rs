@@ -24,6 +24,8 @@ pub struct CountTuning {
     pub reads: usize,
     /// From this many elements on, random writes are staged by their target.
     pub staged_elements: usize,
+    /// The most windows of shared memory that the inverse of a `unique` picks from one bucket.
+    pub windows: usize,
     /// Bytes that the cache holds while other data streams through it.
     pub cached_bytes: usize,
 
@@ -46,6 +48,7 @@ impl Default for CountTuning {
             processors: 132,
             reads: 4,
             staged_elements: 1 << 22,
+            windows: 8,
             cached_bytes: 24 << 20,
             direct_slots: 3,
             surveyed_ids: 1 << 16,

@@ -4,7 +4,7 @@ use burn::prelude::*;
 use burn::tensor::DType;
 use burn::tensor::kind::Basic;
 use burn_extra_ops::prelude::*;
-use burn_extra_ops::testing::reference;
+use burn_extra_ops::testing::{CountTuning, Tuning, reference};
 
 use super::{hostile_ids, small_device};
 use crate::harness::*;
@@ -50,7 +50,12 @@ pub fn tests() -> Tests {
         Test::new("long_padding", |device| padding(device, 9000)),
     ];
     tests.extend(long.into_iter().chain(hostile).chain(others).map(on_every_device));
+    let small = small_device();
     tests.extend([
+        Test::new("scattered_inverse", |device| {
+            on_patterns(device, DType::F32, &["normal", "ids:100"], 9001, &[Form::All])
+        })
+        .tuned(Tuning { count: CountTuning { windows: 0, ..small.count }, ..small }),
         in_pools("long", |device| {
             on_patterns(device, DType::I64, &["ids:270000"], 70_001, &[Form::Values, Form::All]);
             on_patterns(device, DType::I32, &["zipf:500"], 100_001, &[Form::All]);

@@ -1,7 +1,7 @@
 //! Writes the group of each element.
 //!
 //! After a sort those writes are scattered. Many of them are staged by their target, and then put
-//! in order in shared memory.
+//! in order in shared memory, or else in the cache.
 
 use cubecl::prelude::*;
 
@@ -23,9 +23,7 @@ pub(super) fn invert(gpu: &Gpu, job: &Job, inverse: &Buffer) {
     let shape = StageShape::fitting(gpu);
     let window = 1 << gpu.tuning.count.tally_words.min(gpu.tuning.shared_bytes / 4).ilog2();
     let bucket = layout.len.div_ceil(shape.units as usize).next_power_of_two().max(window);
-    let staging = job.staging.as_ref();
-    let staging =
-        staging.filter(|staging| staging.room > 0 && bucket / window <= 2 * gpu.tuning.count.reads);
+    let staging = job.staging.as_ref().filter(|staging| staging.room > 0);
     launch!(
         gpu,
         gpu.parts(1, layout.len),
@@ -58,6 +56,15 @@ pub(super) fn invert(gpu: &Gpu, job: &Job, inverse: &Buffer) {
             shape,
         )
     );
+    if bucket / window > gpu.tuning.count.windows {
+        let (records, work) = (staging.records.arg(), job.work.arg());
+        return launch!(
+            gpu,
+            layout.len.div_ceil(units * ITEMS as usize),
+            units,
+            scatter_groups(records, work, inverse.arg(), job.line(), units as u32, inverse.word())
+        );
+    }
     launch!(
         gpu,
         layout.len.div_ceil(window).min(gpu.tuning.count.processors),
@@ -162,6 +169,27 @@ fn stage_groups(
         let wanted = low_bits(min(ahead.div_ceil(units), ITEMS));
         stage.put(records, &*cursors, &shared, &targets, &groups, wanted);
         sync_cube();
+    }
+}
+
+/// Cubes that run together write within a few buckets.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn scatter_groups<I: Int>(
+    records: &[Record],
+    work: &[u32],
+    inverse: &mut [I],
+    line: Line,
+    #[comptime] units: u32,
+    #[define(I)] _word: ElemType,
+) {
+    keep_failure(inverse);
+    if line.coding::<u32>(work).range != 0 {
+        terminate!();
+    }
+    #[unroll]
+    for item in 0..ITEMS {
+        let record = records[min(striped(CUBE_POS as u32, item, units), line.len - 1) as usize];
+        inverse[record.extract(0usize) as usize] = I::cast_from(record.extract(1usize));
     }
 }
 

@@ -27,7 +27,7 @@ pub(in crate::gpu) fn top_p_mask(
     spare_share: u32,
     spec: &Spec,
 ) -> CubeTensor {
-    let ordering = Ordering { format: Format::of(logits.dtype), order: Some(Order::Descending) };
+    let ordering = Ordering { format: Format::of(logits.dtype), order: Order::Descending };
     let source = Source::of(gpu.stored_rows(logits, dim));
     let (values, layout, mask) = (&source.matrix.buffer, source.matrix.layout, gpu.output(spec));
     let output = Output::new(gpu, None, Some(mask.clone()), Layout::of_shape(&spec.shape, dim));
