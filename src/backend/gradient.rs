@@ -5,7 +5,7 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::Shape;
 
 use super::operands::Operand;
-use super::pullback::{Pullback, in_single, zeros};
+use super::pullback::{Pullback, in_single, run_one, zeros};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
 use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec};
@@ -127,11 +127,6 @@ impl<B: Pullback> Gradient<B> {
             Self::Solve { factors, x } => factors.to_system(x, grad, input == 1),
         }
     }
-}
-
-/// Runs an op that has one float output.
-pub(super) fn run_one<B: ExtraOps>(op: Op, spec: Spec, inputs: Vec<Operand<B>>) -> FloatTensor<B> {
-    B::run(op, vec![spec], Operands(inputs)).0[0].float().expect("a float output").clone()
 }
 
 fn contract<B: ExtraOps>(

@@ -6,6 +6,8 @@ use burn::backend::{TensorMetadata, get_device_settings};
 use burn::tensor::{DType, IndexingUpdateOp, Shape, Slice, TensorData};
 
 use super::ExtraOps;
+use super::operands::{Operand, Operands};
+use crate::op::{Op, Spec};
 
 pub(super) trait Pullback: ExtraOps {
     fn scaled(grad: FloatTensor<Self>, scale: f64) -> FloatTensor<Self> {
@@ -148,6 +150,11 @@ pub(super) fn in_single<B: ExtraOps>(
     }
     let widen = |x: &FloatTensor<B>| B::float_cast(x.clone(), DType::F32.into());
     B::float_cast(compute(widen(&grad), &widen), dtype.into())
+}
+
+/// Runs an op that has one float output.
+pub(super) fn run_one<B: ExtraOps>(op: Op, spec: Spec, inputs: Vec<Operand<B>>) -> FloatTensor<B> {
+    B::run(op, vec![spec], Operands(inputs)).0[0].float().expect("a float output").clone()
 }
 
 pub(super) fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {

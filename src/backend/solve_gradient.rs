@@ -7,9 +7,8 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
-use super::gradient::run_one;
 use super::operands::{Operand, Operands};
-use super::pullback::{Pullback, zeros};
+use super::pullback::{Pullback, run_one, zeros};
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use burn::tensor::{Bytes, DType};
 use bytemuck::Zeroable;
 
 use super::parallel::fill_blocks;
@@ -67,6 +68,29 @@ fn clear_and_fill<T: Zeroable + Send>(
     // SAFETY: The blocks cover the first `len` elements, and each has been cleared.
     unsafe { buffer.set_len(len) };
     buffer
+}
+
+/// Stores indices in an int dtype that has room for them.
+pub(super) fn index_bytes(indices: Vec<u32>, dtype: DType) -> Bytes {
+    word_bytes(indices, dtype)
+}
+
+/// Stores whole numbers in a dtype that has room for them.
+pub(super) fn word_bytes<T: Word>(numbers: Vec<T>, dtype: DType) -> Bytes {
+    fn convert<T: Word, W: Word>(numbers: &[T]) -> Bytes {
+        Bytes::from_elems(filled(numbers.len(), 1, 1, |first, words: &mut [W]| {
+            for (word, number) in words.iter_mut().zip(&numbers[first..]) {
+                *word = W::wrap(number.widen());
+            }
+        }))
+    }
+    match dtype.size() {
+        size if size == size_of::<T>() => Bytes::from_elems(numbers),
+        1 => convert::<T, u8>(&numbers),
+        2 => convert::<T, u16>(&numbers),
+        4 => convert::<T, u32>(&numbers),
+        _ => convert::<T, u64>(&numbers),
+    }
 }
 
 /// The first `len` places of scratch, whatever they hold.

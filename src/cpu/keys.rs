@@ -1,44 +1,11 @@
 //! Keys without branches, so that loops over them become vector code.
 
-use std::ops::Shr;
-
 use fearless_simd::prelude::*;
 
 use crate::cpu::buffer::room;
 use crate::cpu::simd::vectorised;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 use crate::order::{Class, Format, Order};
-
-pub(super) trait Key: Word<Key = Self> + Shr<u32, Output = Self> {
-    const ZERO: Self;
-    const ONE: Self;
-    const MAX: Self;
-
-    /// Wraps, as does [`Self::minus`].
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-}
-
-macro_rules! keys {
-    ($($key:ty),*) => {$(
-        impl Key for $key {
-            const ZERO: Self = 0;
-            const ONE: Self = 1;
-            const MAX: Self = <$key>::MAX;
-
-            #[inline(always)]
-            fn plus(self, other: Self) -> Self {
-                self.wrapping_add(other)
-            }
-
-            #[inline(always)]
-            fn minus(self, other: Self) -> Self {
-                self.wrapping_sub(other)
-            }
-        }
-    )*};
-}
-keys!(u32, u64);
 
 /// The one order as one formula, whose constants depend on the format.
 #[derive(Clone, Copy)]
@@ -134,4 +101,38 @@ impl<K: Key> Keying<K> {
         self.fill(keys, elements);
         keys
     }
+}
+
+/// The ascending order, with a width that the compiler knows.
+#[inline(always)]
+pub(super) fn ascending<W: Word>(format: Format) -> Keying<W::Key> {
+    Keying::new(Format { bits: 8 * size_of::<W>() as u32, ..format }, Order::Ascending)
+}
+
+/// The ascending key of an element.
+#[inline(always)]
+pub(super) fn key<W: Word>(element: W, format: Format) -> u64 {
+    ascending::<W>(format).key(element).widen()
+}
+
+/// Calls `body(format)` from a branch for each class. Inlined there, its loops over [`key`] have no
+/// branch of their own, and can be vectorised.
+#[inline(always)]
+pub(super) fn for_class<W: Word>(format: Format, mut body: impl FnMut(Format)) {
+    let of = |class| Format { class, ..format };
+    match format.class {
+        Class::Float { infinity } => body(of(Class::Float { infinity: W::wrap(infinity).widen() })),
+        Class::Signed => body(of(Class::Signed)),
+        Class::Unsigned => body(of(Class::Unsigned)),
+        Class::Bool => body(of(Class::Bool)),
+    }
+}
+
+/// [`for_class`] with the widest vectors.
+#[inline(always)]
+pub(super) fn vectorised_for_class<W: Word>(format: Format, body: impl FnMut(Format)) {
+    vectorised(
+        #[inline(always)]
+        move || for_class::<W>(format, body),
+    );
 }

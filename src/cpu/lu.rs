@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use burn::tensor::Bytes;
 
-use super::buffer::filled;
+use super::buffer::{filled, index_bytes};
 use super::parallel::build_rows;
 use super::simd::vectorised;
 use super::view::Rows;
-use super::word::{Word, index_bytes, with_word};
+use super::word::{Word, with_word};
 use super::{Input, status};
 use crate::op::Spec;
 use crate::order::Format;

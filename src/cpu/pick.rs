@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::Bytes;
 
 use super::Input;
-use super::buffer::{filled, room, zeroed};
+use super::buffer::{filled, index_bytes, room, zeroed};
 use super::keys::Keying;
 use super::parallel::{
     MIN_TASK, Outputs, pieces, ranges, share, splits_rows, task_len, threads_for,
@@ -13,7 +13,7 @@ use super::parallel::{
 use super::rank::{Ranker, gather, short};
 use super::strided::{restore_dim, stored_in};
 use super::view::{Rows, TOGETHER};
-use super::word::{Word, index_bytes, with_word};
+use super::word::{Word, with_word};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::{Format, Order};
 

@@ -6,11 +6,12 @@ use bytemuck::Zeroable;
 use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::Input;
-use super::buffer::{RUN_AHEAD, filled, prefetch, prefetch_run, zeroed};
+use super::buffer::{RUN_AHEAD, filled, index_bytes, prefetch, prefetch_run, zeroed};
+use super::keys::{ascending, key, vectorised_for_class};
 use super::parallel::{fill_rows, pieces, threads_for};
 use super::simd::{level, vectorised};
 use super::view::Rows;
-use super::word::{Word, ascending, index_bytes, key, vectorised_for_class};
+use super::word::Word;
 use crate::op::{Side, Spec};
 use crate::order::Format;
 

@@ -1,9 +1,9 @@
 //! A survey of some keys, and from it a map to fewer bits that keeps their order.
 
 use super::buffer::batches;
-use super::keys::{Key, Keying};
+use super::keys::Keying;
 use super::simd::vectorised;
-use super::word::Word;
+use super::word::{Key, Word};
 
 /// What it takes to [`Squeeze`] some keys.
 #[derive(Clone, Copy)]

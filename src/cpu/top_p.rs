@@ -5,7 +5,7 @@ use burn::tensor::{Bytes, DType};
 use half::{bf16, f16};
 
 use super::Input;
-use super::buffer::{filled, zeroed};
+use super::buffer::{filled, word_bytes, zeroed};
 use super::keys::Keying;
 use super::number::Number;
 use super::parallel::{MIN_TASK, fill_rows, splits_rows};
@@ -14,7 +14,7 @@ use super::rank::Ranker;
 use super::simd::vectorised;
 use super::strided::restore_dim;
 use super::view::Rows;
-use super::word::{Word, word_bytes};
+use super::word::Word;
 use crate::mass::{REACH, weight};
 use crate::op::{Keep, Rule, Spec};
 use crate::order::{Format, Order};

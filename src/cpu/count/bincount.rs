@@ -3,11 +3,11 @@
 use burn::tensor::Bytes;
 
 use super::tally::Tally;
-use crate::cpu::buffer::filled;
+use crate::cpu::buffer::{filled, index_bytes};
 use crate::cpu::parallel::share;
 use crate::cpu::simd::vectorised;
 use crate::cpu::view::Rows;
-use crate::cpu::word::{Word, index_bytes};
+use crate::cpu::word::Word;
 use crate::cpu::{Input, status};
 use crate::op::Spec;
 use crate::order::Format;

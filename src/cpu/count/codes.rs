@@ -1,8 +1,9 @@
 //! Small numbers that order elements whose keys lie close together.
 
+use crate::cpu::keys::{ascending, key, vectorised_for_class};
 use crate::cpu::parallel::{share, task_len};
 use crate::cpu::squeeze::Survey;
-use crate::cpu::word::{Word, ascending, key, vectorised_for_class};
+use crate::cpu::word::Word;
 use crate::order::Format;
 
 /// A code is a key's distance from the least one, without the low bits that all keys share.

@@ -5,11 +5,12 @@ use super::firsts::{Firsts, Homes, NOWHERE, Tree};
 use super::marks::Marks;
 use super::tally::AHEAD;
 use crate::cpu::buffer::{atomic, prefetch, zeroed, zeroed_here};
+use crate::cpu::keys::key;
 use crate::cpu::masks::{WORD, ones, pack};
 use crate::cpu::parallel::{fill_rows, share, task_len};
 use crate::cpu::rank::sorted;
 use crate::cpu::simd::vectorised;
-use crate::cpu::word::{Word, key, natural};
+use crate::cpu::word::{Word, natural};
 use crate::op::IdOrder;
 use crate::order::Format;
 

@@ -1,10 +1,10 @@
 //! Counts a row's elements by the leading bits of their keys.
 
 use crate::cpu::buffer::fetch_ahead;
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::simd::vectorised;
 use crate::cpu::squeeze::Squeeze;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// Elements whose codes are made at once.
 const BATCH: usize = 512;

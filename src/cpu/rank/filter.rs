@@ -6,11 +6,11 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use crate::cpu::buffer::{fetch_ahead, zeroed};
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::masks::{BLOCK, list_bits};
 use crate::cpu::parallel::{Outputs, share};
 use crate::cpu::simd::level;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// Elements whose keys are made at once.
 const BATCH: usize = 16 * BLOCK;

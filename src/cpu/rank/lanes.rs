@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::keys::Key;
 use crate::cpu::view::{Line, TOGETHER};
+use crate::cpu::word::Key;
 
 /// Moves a line to and from the vectors at the start of an array. The compiler drops the others.
 #[derive(Clone, Copy)]

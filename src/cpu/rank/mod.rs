@@ -15,11 +15,11 @@ mod tiny;
 mod trend;
 
 use super::buffer::{batches, fetch_ahead, zeroed};
-use super::keys::{Key, Keying};
+use super::keys::Keying;
 use super::parallel::{MIN_TASK, ranges, share, splits_rows};
 use super::simd::vectorised;
 use super::squeeze::{Squeeze, Survey};
-use super::word::Word;
+use super::word::{Key, Word};
 use crate::op::{Nans, Nth, Rule};
 use crate::order::{Format, Order};
 use filter::Candidates;

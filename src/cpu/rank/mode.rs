@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use super::bins::Binning;
 use super::{Ranker, SHORTEST_READ, position};
 use crate::cpu::buffer::zeroed;
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::parallel::MIN_TASK;
 use crate::cpu::simd::vectorised;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// Clearing and reading this many counters costs less than sorting an element.
 const COUNTERS_PER_ELEMENT: u64 = 8;

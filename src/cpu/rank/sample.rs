@@ -1,6 +1,6 @@
 //! Samples of a row, and what they say of its keys.
 
-use crate::cpu::keys::Key;
+use crate::cpu::word::Key;
 
 /// The stretches that a sample of keys lies in, laid end to end. Keys between two stretches share
 /// a code, but outliers, masks and clusters waste no bits.

@@ -7,11 +7,11 @@ use super::filter::{Candidates, Cut, Window};
 use super::sample::sample_position;
 use super::{Ranker, SHORTEST_READ, network, tile, tiny};
 use crate::cpu::buffer::{fetch_ahead, room};
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::masks::BLOCK;
 use crate::cpu::parallel::{MIN_TASK, ranges, share};
 use crate::cpu::simd::vectorised;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// Shorter rows are not worth a sample.
 pub(super) const SHORTEST_SAMPLED: usize = 513;

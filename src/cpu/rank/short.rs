@@ -6,10 +6,10 @@ use fearless_simd::prelude::*;
 use super::lanes::Lanes;
 use super::tiny::LONGEST;
 use super::wanted_ranks;
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::simd::level;
 use crate::cpu::view::{Line, Rows, TOGETHER};
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 use crate::op::{Nans, Nth, Rule};
 
 /// With fewer rows, so many lanes are idle that each row is better ranked alone.

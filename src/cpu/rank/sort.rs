@@ -5,9 +5,9 @@ use super::bins::Binning;
 use super::spread::Bucket;
 use super::{Ranker, gather, tile};
 use crate::cpu::buffer::room;
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::parallel::{MIN_TASK, share, task_len};
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 impl<K: Key> Ranker<K> {
     /// The positions of a row that fits a tile, in stable order.

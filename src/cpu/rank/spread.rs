@@ -6,9 +6,9 @@ use std::slice::IterMut;
 use super::bins::Binning;
 use super::{Ranker, SHORTEST_READ, gather};
 use crate::cpu::buffer::{LINE_BYTES, prefetch, zeroed_here};
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::parallel::{MIN_TASK, Outputs, ranges, share};
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// The size at which a tile is quickest for each element.
 const BUCKET: usize = 1 << 12;

@@ -9,10 +9,11 @@ use fearless_simd::prelude::*;
 use super::sample::{Stretches, sample_position};
 use super::{network, tiny};
 use crate::cpu::buffer::{aligned, room};
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::masks::{BLOCK, list_bits};
 use crate::cpu::simd::{level, vectorised};
 use crate::cpu::squeeze::Survey;
+use crate::cpu::word::Key;
 
 /// Longer rows leave a word too few bits of its key.
 pub const LONGEST: usize = 1 << 14;

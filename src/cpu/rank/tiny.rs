@@ -4,9 +4,9 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
 use super::lanes::Lanes;
-use crate::cpu::keys::Key;
 use crate::cpu::simd::level;
 use crate::cpu::view::TOGETHER;
+use crate::cpu::word::Key;
 
 pub const LONGEST: usize = 64;
 

@@ -1,10 +1,10 @@
 //! Rows that are in order already, or in its exact reverse.
 
 use super::{Ranker, SHORTEST_READ, tiny};
-use crate::cpu::keys::{Key, Keying};
+use crate::cpu::keys::Keying;
 use crate::cpu::parallel::MIN_TASK;
 use crate::cpu::simd::vectorised;
-use crate::cpu::word::Word;
+use crate::cpu::word::{Key, Word};
 
 /// Neighbours that are compared first. One shuffled row in 60 passes that.
 const GLANCE: usize = 4;

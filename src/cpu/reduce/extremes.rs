@@ -5,11 +5,11 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::walk::{Kernel, LINES, TOGETHER, Tile, walk};
 use crate::cpu::Input;
-use crate::cpu::buffer::{fetch_ahead, zeroed};
+use crate::cpu::buffer::{fetch_ahead, index_bytes, zeroed};
 use crate::cpu::keys::Keying;
 use crate::cpu::simd::{level, vectorised};
 use crate::cpu::view::Rows;
-use crate::cpu::word::{Word, index_bytes};
+use crate::cpu::word::Word;
 use crate::op::{Keep, Spec};
 use crate::order::{Format, Order};
 

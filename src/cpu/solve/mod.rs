@@ -11,12 +11,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use burn::tensor::{Bytes, DType};
 
-use super::buffer::{filled, zeroed};
+use super::buffer::{filled, index_bytes, zeroed};
 use super::lu::Swaps;
 use super::number::Real;
 use super::parallel::{share, task_len};
 use super::view::Rows;
-use super::word::index_bytes;
 use super::{Input, status};
 use crate::op::{Linalg, Spec, Triangle};
 use substitute::Systems;

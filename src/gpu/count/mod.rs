@@ -5,6 +5,7 @@ mod census;
 mod compact;
 mod mode;
 mod stage;
+mod tiling;
 mod unique;
 
 use burn::tensor::DType;

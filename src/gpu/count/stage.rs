@@ -5,7 +5,7 @@
 
 use cubecl::prelude::*;
 
-use super::census::coding::ITEMS;
+use super::tiling::ITEMS;
 use crate::gpu::context::{Buffer, Gpu};
 use crate::gpu::primitives::bits::scale;
 use crate::gpu::primitives::team::{Teams, team_prefix};

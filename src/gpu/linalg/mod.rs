@@ -7,6 +7,7 @@ mod panel;
 mod pivots;
 mod product;
 mod solve;
+mod sweep;
 mod unpack;
 
 use burn_cubecl::tensor::CubeTensor;

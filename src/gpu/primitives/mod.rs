@@ -1,5 +1,6 @@
 //! Pieces that several kernels share.
 
+pub mod atomic;
 pub mod bits;
 pub mod chunk;
 pub mod elements;

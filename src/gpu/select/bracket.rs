@@ -4,15 +4,12 @@
 
 use cubecl::prelude::*;
 
-use super::team::TeamShape;
+use super::shape::{BINS, TeamShape};
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, excess, pop_lowest};
 use crate::gpu::primitives::chunk::{Chunk, has};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{member, region, team_min, team_prefix};
-
-/// Histogram bins that each unit of a team clears and sums.
-pub const BINS: u32 = 8;
 
 #[derive(CubeType)]
 pub struct Bracket<K: Int> {

@@ -9,22 +9,13 @@ use cubecl::prelude::*;
 use super::board::{Board, capacity};
 use super::pieces::{PieceShape, Pieces, piece_of};
 use super::plan;
+use super::shape::board_len;
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::primitives::bits::bit_length;
 use crate::gpu::primitives::key::{Keying, Ordering, precedes};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source};
 use crate::gpu::primitives::team::{Teams, Vote, member, region, team};
-
-pub fn shared_bytes(teams: Teams, key_width: usize) -> usize {
-    teams.array(board_len(teams)) * 2 * key_width
-        + (teams.array(teams.size) + teams.array(2) + 2) * 4
-}
-
-/// The last entry holds the bound.
-fn board_len(teams: Teams) -> u32 {
-    capacity(teams.size).max(teams.size) + 1
-}
 
 /// Fills `output` with the first k of each of `parts` parts of a row. Equal keys of `source` must lie
 /// in the order of their indices.

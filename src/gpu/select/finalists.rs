@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use super::board::Board;
-use super::team::TeamShape;
+use super::shape::TeamShape;
 use crate::gpu::primitives::bits::pop_lowest;
 use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::Keying;

@@ -13,6 +13,7 @@ mod job;
 mod pieces;
 mod plan;
 mod ranks;
+mod shape;
 mod tally;
 mod team;
 mod top_p;

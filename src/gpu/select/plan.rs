@@ -1,7 +1,6 @@
 //! Chooses how to select, and the teams that do it.
 
-use super::few;
-use super::team::TeamShape;
+use super::shape::{TeamShape, few_shared_bytes};
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::primitives::sample::spread;
 use crate::gpu::primitives::team::Teams;
@@ -121,9 +120,9 @@ pub(super) fn few_teams(
         count: (units.max(size) / size) as u32,
         interleaved,
     };
-    let size = tuning.fitting(wanted, |size| few::shared_bytes(teams(size, size), key_width));
+    let size = tuning.fitting(wanted, |size| few_shared_bytes(teams(size, size), key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
-    teams(size, tuning.fitting(units, |units| few::shared_bytes(teams(size, units), key_width)))
+    teams(size, tuning.fitting(units, |units| few_shared_bytes(teams(size, units), key_width)))
 }
 
 /// One round of sampling and filtering.

@@ -2,11 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::board;
-use super::bracket::{BINS, Bracket};
+use super::bracket::Bracket;
 use super::finalists::Finalists;
 use super::job::{Goal, Job, Jobs, JobsLaunch, Role, Stage};
 use super::plan;
+use super::shape::TeamShape;
 use super::tally::{Progress, ProgressLaunch, Tallies, nan_rule};
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::layout::Layout;
@@ -16,28 +16,6 @@ use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source};
 use crate::gpu::primitives::team::{Teams, Vote, member, team, team_prefix};
 use crate::op::Nans;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TeamShape {
-    pub teams: Teams,
-    /// Keys that a unit holds.
-    pub items: u32,
-}
-
-impl TeamShape {
-    /// The room in a team's list.
-    pub fn finalists(self) -> u32 {
-        board::capacity(self.teams.size)
-    }
-
-    pub fn shared_bytes(self, key_width: usize) -> usize {
-        let teams = self.teams;
-        teams.array(BINS * teams.size) * 4
-            + teams.array(self.finalists()) * (2 * key_width + 4)
-            + teams.collective_bytes(2 * key_width + 12)
-            + teams.count as usize * 32
-    }
-}
 
 /// What all launches of one selection share.
 #[derive(Clone)]

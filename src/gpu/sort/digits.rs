@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 
 use super::bins::Bins;
 use super::network::sort_words;
-use super::plan::DigitPlan;
+use super::plan::{DIGITS, DigitPlan};
 use super::shape::{Extent, TileShape, padded};
 use super::tile::{Patience, Tile, patience};
 use crate::gpu::context::{Gpu, launch, word};
@@ -16,10 +16,6 @@ use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
-
-pub const DIGITS: u32 = 256;
-/// The shared memory that a cube needs beside its tile.
-pub const SHARED_BYTES: usize = 4 * 4 * DIGITS as usize;
 
 /// What a pass sorts by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

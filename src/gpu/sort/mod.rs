@@ -21,6 +21,8 @@ mod shape;
 mod splitters;
 mod squeeze;
 mod tile;
+mod tile_sort;
+mod tiler;
 
 use burn::tensor::DType;
 
@@ -34,9 +36,9 @@ use budget::Slices;
 use digits::Digit;
 pub(super) use part_plan::PartPlan;
 use partition::Classified;
-pub use plan::longest_tiled_row;
 use plan::{DigitPlan, Partitioned, RowPlan, SegmentPlan, Strategy};
 use segments::Segments;
+pub use tiler::longest_tiled_row;
 
 /// Writes the start of each sorted row, as much as `output` has room for.
 pub(super) fn sort_rows(gpu: &Gpu, input: Matrix, ordering: Ordering, output: &Output) {

@@ -1,8 +1,8 @@
 //! Chooses the [parts](super::parts) of a row, and whether they pay.
 
-use super::plan::{FEWEST_ITEMS, Tiler};
 use super::segments::Segments;
 use super::shape::TileShape;
+use super::tiler::{FEWEST_ITEMS, Tiler};
 use crate::gpu::layout::Layout;
 use crate::gpu::primitives::sample::spread;
 use crate::gpu::tuning::Tuning;

@@ -2,81 +2,19 @@
 
 use super::part_plan::PartPlan;
 use super::segments::Segments;
-use super::shape::{BLOCK_UNITS, TileShape};
-use super::{digits, partition};
+use super::shape::TileShape;
+use super::tiler::{FEWEST_ITEMS, SMALLEST_TILE, Tiler, favours_small_tiles, staged_tile};
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
+use crate::gpu::primitives::team::Teams;
 use crate::gpu::tuning::Tuning;
 use crate::order::{Class, Format};
 
 /// Longer columns are quicker to transpose there and back.
 const LARGEST_INTERLEAVED_TILE: u32 = 8192;
-/// Smaller tiles would save nothing but cost more kernels to compile.
-const SMALLEST_TILE: usize = 1024;
-/// The slots of a unit when the time for one tile matters more than the work for all.
-pub(super) const FEWEST_ITEMS: usize = 8;
 /// With fewer samples behind a splitter, many buckets would overflow.
 const LEAST_OVERSAMPLING: usize = 16;
 /// From this many elements on, cubes twice the size pay, as each bucket then gets longer runs.
 const HUGE_SORT: usize = 1 << 25;
-
-/// Where shared memory is scarce, small tiles keep more cubes in flight.
-fn favours_small_tiles(tuning: &Tuning) -> bool {
-    tuning.shared_bytes <= 1 << 16
-}
-
-/// The slots of a staged tile. A larger one reads columns in longer runs.
-fn staged_tile(tuning: &Tuning, interleaved: bool) -> usize {
-    let wide = interleaved && !favours_small_tiles(tuning);
-    tuning.staged_tile.unwrap_or(if wide { 4 * SMALLEST_TILE } else { SMALLEST_TILE })
-}
-
-fn staged_items(tuning: &Tuning) -> usize {
-    tuning.staged_items.unwrap_or(if favours_small_tiles(tuning) { FEWEST_ITEMS } else { 32 })
-}
-
-/// Makes the tiles of a launch over `elements` elements.
-#[derive(Clone, Copy)]
-pub(super) struct Tiler<'a> {
-    pub tuning: &'a Tuning,
-    pub elements: usize,
-    pub key_width: usize,
-    pub indexed: bool,
-    pub staged: bool,
-}
-
-impl Tiler<'_> {
-    fn is_sparse(self) -> bool {
-        self.elements <= self.tuning.busy_cubes * SMALLEST_TILE / 2
-    }
-
-    /// A tile for at least `wanted` elements, or the largest that the device has.
-    pub fn tile(self, wanted: usize) -> TileShape {
-        let Self { tuning, key_width, indexed, staged, .. } = self;
-        let usual = if staged { staged_items(tuning) } else { tuning.tile_items };
-        let items = if self.is_sparse() { FEWEST_ITEMS } else { usual };
-        let shape = |size: usize| TileShape {
-            size: size as u32,
-            items: items.max(size / tuning.units) as u32,
-            indexed,
-            staged,
-        };
-        let most = wanted
-            .min(tuning.row_tile)
-            .min(tuning.units * 32)
-            .max(SMALLEST_TILE)
-            .next_power_of_two();
-        shape(
-            tuning
-                .fitting(most, |size| shape(size).shared_bytes(key_width))
-                .max(items * BLOCK_UNITS as usize),
-        )
-    }
-}
-
-pub fn longest_tiled_row(tuning: &Tuning, key_width: usize) -> usize {
-    Tiler { tuning, elements: 0, key_width, indexed: false, staged: false }.tile(usize::MAX).size
-        as usize
-}
 
 /// How to sort rows of adjacent elements.
 #[derive(Clone, Copy, Debug)]
@@ -134,6 +72,10 @@ impl SegmentPlan {
     }
 }
 
+pub const DIGITS: u32 = 256;
+/// The shared memory that a counting cube needs beside its tile.
+const DIGIT_BYTES: usize = 4 * 4 * DIGITS as usize;
+
 /// A counting pass for each byte of the keys, with a cube for each stretch of a row.
 #[derive(Clone, Copy, Debug)]
 pub struct DigitPlan {
@@ -146,12 +88,13 @@ pub struct DigitPlan {
 impl DigitPlan {
     pub(super) fn new(tuning: &Tuning, rows: &Layout, key_width: usize, passes: u32) -> Self {
         let shape = |size: usize| {
-            let items = (size / digits::DIGITS as usize).max(FEWEST_ITEMS) as u32;
+            let items = (size / DIGITS as usize).max(FEWEST_ITEMS) as u32;
             TileShape { size: size as u32, items, indexed: true, staged: false }
         };
-        let tile = shape(tuning.fitting(tuning.digit_tile, |size| {
-            shape(size).shared_bytes(key_width) + digits::SHARED_BYTES
-        }));
+        let tile =
+            shape(tuning.fitting(tuning.digit_tile, |size| {
+                shape(size).shared_bytes(key_width) + DIGIT_BYTES
+            }));
         // Every cube reads the counts of all stretches of its row.
         let wanted = tuning.most_stretches.min((8 * tuning.busy_cubes).div_ceil(rows.count));
         let stretch_len = rows.len.div_ceil(wanted).next_multiple_of(tuning.digit_tile);
@@ -160,7 +103,7 @@ impl DigitPlan {
 
     /// The size of the counts, for each element.
     pub fn table_bytes(self) -> f64 {
-        f64::from(4 * digits::DIGITS) / self.stretch_len as f64
+        f64::from(4 * DIGITS) / self.stretch_len as f64
     }
 }
 
@@ -192,6 +135,16 @@ impl RowPlan {
     }
 }
 
+/// Elements that a partitioning unit takes from each batch of its segment. Their bucket numbers take a byte
+/// each.
+pub const BATCH_ITEMS: u32 = 8;
+
+fn partition_bytes(units: usize, key_width: usize) -> usize {
+    units * BATCH_ITEMS as usize * (key_width + 8)
+        + 8 * (units + 1)
+        + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
+}
+
 /// Partitions, then a tile for each bucket.
 #[derive(Clone, Copy, Debug)]
 pub struct Partitioned {
@@ -217,9 +170,8 @@ impl Partitioned {
             staged: false,
         };
         let most_units = tuning.partition_units << usize::from(tiler.elements >= HUGE_SORT);
-        let units = tuning.fitting(tuning.units.min(most_units), |units| {
-            partition::shared_bytes(units, key_width)
-        });
+        let units =
+            tuning.fitting(tuning.units.min(most_units), |units| partition_bytes(units, key_width));
         let single = tiler.tile(len);
         if len <= single.size as usize {
             return Self {

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Int, Tensor};
 
-use super::compact::CompactOptions;
+use super::compacted::CompactOptions;
 use super::entries::{Ids, Inputs, trim_uniques};
 use crate::error::Error;
 use crate::tensor::call::Call;

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Device, Int, Tensor};
 
-use super::compact::{CompactOptions, Compacted};
+use super::compacted::{CompactOptions, Compacted};
 use crate::error::Error;
 use crate::op::{Compaction, Count, NO_FAULT, Op, STATUS_DTYPE, Spec};
 use crate::tensor::call::Call;

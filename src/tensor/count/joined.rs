@@ -2,7 +2,7 @@
 
 use burn::tensor::{Int, Tensor};
 
-use super::compact::{CompactOptions, Compacted};
+use super::compacted::{CompactOptions, Compacted};
 use super::entries::{Inputs, trim_entries};
 use crate::error::Error;
 use crate::tensor::call::Call;

@@ -2,6 +2,7 @@
 
 mod bincount;
 mod compact;
+mod compacted;
 mod csc;
 mod entries;
 mod joined;
@@ -10,9 +11,10 @@ mod unique;
 
 pub use bincount::BincountOps;
 pub use compact::{
-    CompactOptions, Compacted, unique_compact, unique_compact_batched,
-    unique_compact_batched_deferred, unique_compact_deferred,
+    unique_compact, unique_compact_batched, unique_compact_batched_deferred,
+    unique_compact_deferred,
 };
+pub use compacted::{CompactOptions, Compacted};
 pub use csc::{
     CompactedBlocks, CompactedCsc, CscBlock, unique_compact_csc, unique_compact_csc_batched,
     unique_compact_csc_batched_deferred, unique_compact_csc_deferred,

@@ -136,6 +136,18 @@ impl Census {
     }
 }
 
+impl Tally<'_> {
+    pub fn run(&self, gpu: &Gpu) {
+        let scatters = self.codes > self.slicing.codes();
+        if scatters {
+            scatter::scatter(gpu, self);
+        }
+        if !scatters || self.staging.room > 0 || self.slicing.keeps != Keeps::Fault {
+            slices::count(gpu, self);
+        }
+    }
+}
+
 /// Room for sorted rows.
 pub(super) fn sorted_rows(gpu: &Gpu, width: usize, rows: Layout, with_indices: bool) -> Output {
     let scratch = |width| gpu.scratch(rows.count * rows.len, width);

@@ -3,11 +3,12 @@
 
 use cubecl::prelude::*;
 
-use super::coding::{ITEMS, load_tile, striped, tiles};
-use super::tally::{Keeps, Plan, Table, Tally, lower};
+use super::tally::{Keeps, Plan, Table, Tally};
 use crate::gpu::context::{Gpu, launch, seed};
 use crate::gpu::count::stage::{Record, Stage, StageShape};
+use crate::gpu::count::tiling::{ITEMS, load_tile, striped, tiles};
 use crate::gpu::layout::Rows;
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::{NONE, mix};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::team::Vote;
@@ -135,7 +136,7 @@ impl Merger {
                 joined |= 1u32 << item;
                 speakers |= u32::cast_from(shared[counts + slot].fetch_add(1u32) == 0) << item;
                 if placed {
-                    lower(shared, firsts + slot, positions[item as usize]);
+                    lower(&shared[firsts + slot], positions[item as usize]);
                 }
             }
         }

@@ -2,11 +2,12 @@
 
 use cubecl::prelude::*;
 
-use super::coding::{ITEMS, load_tile, striped, tiles};
-use super::tally::{Keeps, Plan, Table, Tally, lower};
+use super::tally::{Keeps, Plan, Table, Tally};
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::count::stage::Record;
+use crate::gpu::count::tiling::{ITEMS, load_tile, striped, tiles};
 use crate::gpu::layout::Rows;
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::{NONE, excess};
 use crate::gpu::primitives::key::Keying;
 
@@ -140,7 +141,7 @@ impl<'a> Slice<'a> {
         if at < self.width {
             self.shared[at as usize].fetch_add(1u32);
             if comptime!(self.firsts.is_some()) {
-                lower(self.shared, (comptime!(self.firsts.unwrap()) + at) as usize, position);
+                lower(&self.shared[(comptime!(self.firsts.unwrap()) + at) as usize], position);
             }
         }
     }

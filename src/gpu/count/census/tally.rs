@@ -7,10 +7,10 @@
 use cubecl::prelude::*;
 
 use super::coding::{CODING_WORDS, Coding, identity};
-use super::{scatter, slices, table_start};
+use super::table_start;
 use crate::gpu::context::{Buffer, Gpu};
-use crate::gpu::count::census::coding::ITEMS;
 use crate::gpu::count::stage::{StageShape, Staging};
+use crate::gpu::count::tiling::ITEMS;
 use crate::gpu::layout::{Layout, Matrix};
 use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::key::{Keying, Ordering};
@@ -36,7 +36,7 @@ pub(in crate::gpu::count) struct Slicing {
     /// The codes of a slice, and the most slices that are counted straight from the row.
     slice: usize,
     most_slices: usize,
-    keeps: Keeps,
+    pub keeps: Keeps,
 }
 
 impl Slicing {
@@ -69,16 +69,6 @@ pub(in crate::gpu::count) struct Tally<'a> {
 }
 
 impl Tally<'_> {
-    pub fn run(&self, gpu: &Gpu) {
-        let scatters = self.codes > self.slicing.codes();
-        if scatters {
-            scatter::scatter(gpu, self);
-        }
-        if !scatters || self.staging.room > 0 || self.slicing.keeps != Keeps::Fault {
-            slices::count(gpu, self);
-        }
-    }
-
     pub fn words(&self, gpu: &Gpu) -> Buffer {
         gpu.buffer(self.work.handle.clone(), 4)
     }
@@ -220,13 +210,5 @@ impl<K: Int> Table<K> {
         if comptime!(self.checks) && self.fault != NONE {
             status[0].fetch_min(self.fault);
         }
-    }
-}
-
-/// Lowers a shared word. Reading first keeps the units from queueing on it.
-#[cube]
-pub fn lower(words: &Shared<[Atomic<u32>]>, at: usize, value: u32) {
-    if value < words[at].load() {
-        words[at].fetch_min(value);
     }
 }

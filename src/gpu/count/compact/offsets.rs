@@ -3,8 +3,8 @@
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::relabel::report;
 use crate::gpu::context::{Buffer, Gpu, launch};
+use crate::gpu::primitives::atomic::lower;
 use crate::order::Format;
 
 /// Their entries count as the elements after the first `elements`.
@@ -56,7 +56,7 @@ fn check_offsets<E: Int, K: Int>(
         let rises =
             K::cast_from(previous) <= offset && offset <= K::cast_from(select(at == 0, 0u32, most));
         if !rises || (at + 1 == len && offset != K::cast_from(edges)) {
-            report(&*status, fault_word, first_element + at as u32);
+            lower(&status[fault_word], first_element + at as u32);
         }
     }
 }

@@ -6,6 +6,7 @@ use super::batch::Batch;
 use super::entry::{DIRECT, Entries, Entry, Known, rank};
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::count::census::coding::Coding;
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::key::Keying;
 
@@ -89,15 +90,7 @@ fn write_labels<E: Int, K: Int>(
         }
     }
     if !valid {
-        report(&*status, entries.count, entry.first_element + place);
-    }
-}
-
-/// Lowers the fault at `word` of the status. Reading first keeps many faults from queueing on it.
-#[cube]
-pub(super) fn report(status: &[Atomic<u32>], word: usize, position: u32) {
-    if position < status[word].load() {
-        status[word].fetch_min(position);
+        lower(&status[entries.count], entry.first_element + place);
     }
 }
 

@@ -6,15 +6,11 @@
 use cubecl::prelude::*;
 
 use super::row::Row;
-use super::team::CountShape;
+use super::shape::{CountShape, MINIMA};
 use crate::gpu::count::census::coding::{has_ordinal, ordinal};
-use crate::gpu::count::census::tally::lower;
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::{NONE, all_ones};
 use crate::gpu::primitives::team::{Vote, member, region};
-
-/// A team's minima: its least offset, the complements of its greatest and of its best, and the
-/// first column of that.
-pub const MINIMA: u32 = 4;
 
 /// The column of the row's mode, or `NONE` if any row of the cube has too wide a range. The whole
 /// cube must call it.
@@ -54,8 +50,8 @@ pub(super) fn mode_column<E: Int, K: Int>(
     }
     sync_cube();
 
-    lower(&minima, own, least);
-    lower(&minima, own + 1, !most);
+    lower(&minima[own], least);
+    lower(&minima[own + 1], !most);
     if most < comptime!(2 * capacity) {
         #[unroll]
         for item in 0..items {
@@ -76,7 +72,7 @@ pub(super) fn mode_column<E: Int, K: Int>(
             let count = counters[first + (offset % capacity) as usize].load();
             best = max(best, (count << 16) | (most - offset));
         }
-        lower(&minima, own + 2, !best);
+        lower(&minima[own + 2], !best);
     }
     let mut column = NONE.runtime();
     if !vote.any(wide) {
@@ -86,7 +82,7 @@ pub(super) fn mode_column<E: Int, K: Int>(
             let item = comptime!(items - 1 - back);
             column = select(offsets[item as usize] == wanted, item * size + member, column);
         }
-        lower(&minima, own + 3, column);
+        lower(&minima[own + 3], column);
         sync_cube();
         column = minima[own + 3].load();
     }

@@ -5,9 +5,10 @@ use cubecl::prelude::*;
 
 use super::leader::Leader;
 use crate::gpu::context::{Gpu, launch};
-use crate::gpu::count::census::coding::{CODING_WORDS, Coding, ITEMS, load_tile, striped, tiles};
+use crate::gpu::count::census::coding::{CODING_WORDS, Coding};
 use crate::gpu::count::census::tally::Keeps;
 use crate::gpu::count::census::{Census, table_start};
+use crate::gpu::count::tiling::{ITEMS, load_tile, striped, tiles};
 use crate::gpu::layout::{Layout, Matrix, Rows};
 use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::key::{Keying, Ordering};

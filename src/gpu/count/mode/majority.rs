@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use crate::gpu::context::{Gpu, launch};
-use crate::gpu::count::census::coding::{ITEMS, load_tile, striped, tiles};
+use crate::gpu::count::tiling::{ITEMS, load_tile, striped, tiles};
 use crate::gpu::layout::{Layout, Matrix, Rows};
 use crate::gpu::primitives::bits::NONE;
 use crate::gpu::primitives::output::{Output, Sink};

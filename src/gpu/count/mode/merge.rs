@@ -6,7 +6,8 @@ use cubecl::prelude::*;
 
 use super::leader::Leader;
 use super::row::Row;
-use super::team::{CountShape, Counter, team_slots};
+use super::shape::CountShape;
+use super::team::{Counter, team_slots};
 use crate::gpu::context::{Gpu, launch, seed};
 use crate::gpu::count::census::distinct_keys;
 use crate::gpu::layout::{Matrix, Rows};

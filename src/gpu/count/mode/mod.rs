@@ -7,6 +7,7 @@ mod majority;
 mod merge;
 mod plan;
 mod row;
+mod shape;
 mod team;
 mod unit;
 

@@ -1,13 +1,15 @@
 //! Chooses who counts a row.
 
 use super::majority::lanes;
-use super::team::CountShape;
+use super::shape::CountShape;
 use crate::gpu::layout::{COLUMNS_TOGETHER, Layout};
 use crate::gpu::primitives::team::Teams;
 use crate::gpu::tuning::Tuning;
 use crate::order::{Class, Format};
 
 const SMALLEST_CUBE: usize = 128;
+/// Rows that merge are few, and only small chunks give every processor some.
+const MERGING_CUBE: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Strategy {
@@ -51,7 +53,8 @@ impl Strategy {
             return if format.class == Class::Bool && alone {
                 Self::Majority
             } else if rows.count * rows.len <= tuning.count.merged_elements {
-                Self::Merge(shape(largest.min(256), largest.min(256), false))
+                let units = largest.min(MERGING_CUBE);
+                Self::Merge(shape(units, units, false))
             } else {
                 Self::Census
             };

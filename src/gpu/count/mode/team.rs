@@ -6,39 +6,20 @@
 
 use cubecl::prelude::*;
 
-use super::direct::{MINIMA, mode_column};
+use super::direct::mode_column;
 use super::leader::Leader;
 use super::row::Row;
+use super::shape::CountShape;
 use crate::gpu::context::{Gpu, launch, seed};
 use crate::gpu::layout::{Matrix, Rows};
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::{NONE, mix, pop_lowest};
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
-use crate::gpu::primitives::team::{Teams, Vote, member, region, team};
+use crate::gpu::primitives::team::{Vote, member, region, team};
 
 /// 2^32 over the golden ratio, which spreads consecutive ids almost without collisions.
 const FIRST_FACTOR: u32 = 0x9e37_79b9;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CountShape {
-    pub teams: Teams,
-    /// Elements that a unit takes.
-    pub items: u32,
-}
-
-impl CountShape {
-    /// Elements that a team takes, and slots that it has. A position and a count share 32 bits.
-    pub fn capacity(self) -> u32 {
-        self.teams.size * self.items
-    }
-
-    pub fn shared_bytes(self, key_width: usize) -> usize {
-        self.teams.array(self.capacity()) * (key_width + 4)
-            + self.teams.collective_bytes(key_width + 4)
-            + self.teams.array(MINIMA) * 4
-            + 16
-    }
-}
 
 pub(super) fn mode(
     gpu: &Gpu,
@@ -191,10 +172,7 @@ impl<K: Int> Counter<K> {
         while bidders != 0 {
             let position = self.position(pop_lowest(&mut bidders));
             let slot = self.slot(self.key(position));
-            // Reading first keeps a frequent key from queueing on its slot.
-            if self.slots[slot].load() > position << 16 {
-                self.slots[slot].fetch_min(position << 16);
-            }
+            lower(&self.slots[slot], position << 16);
         }
         sync_cube();
 

@@ -2,7 +2,8 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::count::census::coding::{CODING_WORDS, Coding, ITEMS, tiles};
+use crate::gpu::count::census::coding::{CODING_WORDS, Coding};
+use crate::gpu::count::tiling::{ITEMS, tiles};
 use crate::gpu::primitives::key::Keying;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,10 +9,11 @@ mod list;
 
 use burn_cubecl::tensor::CubeTensor;
 
-use super::census::coding::{CODING_WORDS, ITEMS};
+use super::census::coding::CODING_WORDS;
 use super::census::tally::Keeps;
 use super::census::{Census, PLANES, sorted_rows};
 use super::stage::Staging;
+use super::tiling::ITEMS;
 use crate::gpu::context::{Buffer, Gpu};
 use crate::gpu::layout::Matrix;
 use crate::gpu::primitives::key::Ordering;

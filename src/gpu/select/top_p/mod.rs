@@ -9,7 +9,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::plan;
-use super::team::TeamShape;
+use super::shape::TeamShape;
 use crate::gpu::context::{Gpu, launch};
 use crate::gpu::layout::Layout;
 use crate::gpu::primitives::key::{Keying, Ordering};

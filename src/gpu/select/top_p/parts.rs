@@ -12,7 +12,7 @@ use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
 use crate::gpu::primitives::reader::{Reader, Source};
 use crate::gpu::primitives::wide::Wide;
-use crate::gpu::select::team::TeamShape;
+use crate::gpu::select::shape::TeamShape;
 
 /// What a cube notes for later rounds. The bracket takes four words, and the lacking mass two.
 const LEAST: usize = 0;

@@ -11,8 +11,8 @@ use crate::gpu::primitives::output::Sink;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{member, region};
 use crate::gpu::primitives::wide::Wide;
-use crate::gpu::select::bracket::{BINS, Bracket, Division};
-use crate::gpu::select::team::TeamShape;
+use crate::gpu::select::bracket::{Bracket, Division};
+use crate::gpu::select::shape::{BINS, TeamShape};
 
 /// The bins of each unit. A mass takes two words.
 pub const MASS_BINS: u32 = BINS / 2;

@@ -2,9 +2,10 @@
 
 use cubecl::prelude::*;
 
-use super::{ITEMS, Labels, Work};
+use super::{Labels, Work};
 use crate::gpu::primitives::key::Keying;
 use crate::gpu::primitives::reader::Reader;
+use crate::gpu::sort::plan::BATCH_ITEMS;
 use crate::gpu::sort::splitters::{LEN_PLANE, Splitters};
 
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -37,36 +38,36 @@ pub(super) fn label_elements<E: Int, K: Int>(
     for batch in
         range_stepped(work.first_batch(), work.batches(segment), work.cubes_per_segment as u32)
     {
-        let mut keys = Array::<K>::new(ITEMS as usize);
-        let mut nodes = Array::<u32>::new(ITEMS as usize);
+        let mut keys = Array::<K>::new(BATCH_ITEMS as usize);
+        let mut nodes = Array::<u32>::new(BATCH_ITEMS as usize);
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             let position = min(work.position(batch, item), segment.len - 1);
             keys[item as usize] = keying.key::<K>(reader.bits::<K>(span, position));
             nodes[item as usize] = 1u32;
         }
         if splitters.repeat {
-            let mut indices = Array::<u32>::new(ITEMS as usize);
+            let mut indices = Array::<u32>::new(BATCH_ITEMS as usize);
             #[unroll]
-            for item in 0..ITEMS {
+            for item in 0..BATCH_ITEMS {
                 indices[item as usize] =
                     reader.index(span, min(work.position(batch, item), segment.len - 1));
             }
             for _ in 0..splitters.depth {
                 #[unroll]
-                for item in 0..ITEMS as usize {
+                for item in 0..BATCH_ITEMS as usize {
                     nodes[item] = splitters.descend_by_pair(nodes[item], keys[item], indices[item]);
                 }
             }
         } else {
             for _ in 0..splitters.depth {
                 #[unroll]
-                for item in 0..ITEMS as usize {
+                for item in 0..BATCH_ITEMS as usize {
                     nodes[item] = splitters.descend(nodes[item], keys[item]);
                 }
             }
             #[unroll]
-            for item in 0..ITEMS {
+            for item in 0..BATCH_ITEMS {
                 let leaf = nodes[item as usize];
                 if splitters.end_key(leaf) == keys[item as usize] {
                     let index =
@@ -78,7 +79,7 @@ pub(super) fn label_elements<E: Int, K: Int>(
         let mut low = 0u32;
         let mut high = 0u32;
         #[unroll]
-        for item in 0..comptime!(ITEMS as usize / 2) {
+        for item in 0..comptime!(BATCH_ITEMS as usize / 2) {
             low |= splitters.bucket(nodes[item]) << comptime!(8 * item as u32);
             high |= splitters.bucket(nodes[item + 4]) << comptime!(8 * item as u32);
         }
@@ -86,7 +87,7 @@ pub(super) fn label_elements<E: Int, K: Int>(
         labels.insert(1usize, high);
         all_labels[work.label_place(segment, batch)] = labels;
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             counts[work.bucket(segment, batch, labels, item) as usize].fetch_add(1u32);
         }
     }

@@ -8,27 +8,17 @@ mod scatter;
 
 use cubecl::prelude::*;
 
-use super::plan::Partitioned;
+use super::plan::{BATCH_ITEMS, Partitioned};
 use super::segments::{Segment, SegmentList, Segments};
 use super::splitters;
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::key::Ordering;
 use crate::gpu::primitives::output::Output;
 use crate::gpu::primitives::reader::Source;
-use crate::gpu::primitives::team::Teams;
 use classify::label_elements;
 use scatter::move_elements;
 
-/// Elements that a unit takes from each batch of its segment. Their bucket numbers take a byte
-/// each.
-const ITEMS: u32 = 8;
 type Labels = Vector<u32, Const<2>>;
-
-pub fn shared_bytes(units: usize, key_width: usize) -> usize {
-    units * ITEMS as usize * (key_width + 8)
-        + 8 * (units + 1)
-        + 2 * Teams::whole_cube(units as u32).collective_bytes(4)
-}
 
 /// Segments whose elements have been given their buckets.
 pub(super) struct Classified<'a> {
@@ -51,7 +41,7 @@ impl<'a> Classified<'a> {
     ) -> Self {
         let buckets = splitters::choose(gpu, source, segments, ordering, plan);
         let batches = source.matrix.layout.count * row_batches(source, segments, plan);
-        let labels = gpu.scratch(batches * plan.units, ITEMS as usize);
+        let labels = gpu.scratch(batches * plan.units, BATCH_ITEMS as usize);
         let classified = Self { gpu, source, segments, plan, labels, table: buckets.table };
         let ((cubes, work), values) = (classified.work(), &source.matrix.buffer);
         launch!(
@@ -104,7 +94,7 @@ impl<'a> Classified<'a> {
     /// The cubes of a launch, and their shares.
     fn work(&self) -> (usize, WorkLaunch) {
         let Self { gpu, source, segments, plan, .. } = *self;
-        let batches = segments.expected_len.div_ceil(plan.units * ITEMS as usize);
+        let batches = segments.expected_len.div_ceil(plan.units * BATCH_ITEMS as usize);
         // A cube's splitters and counters are worth setting up for several batches.
         let cubes = batches.min(gpu.tuning.partition_cubes.div_ceil(segments.count));
         let work = WorkLaunch::new(
@@ -119,7 +109,7 @@ impl<'a> Classified<'a> {
 }
 
 fn row_batches(source: &Source, segments: &Segments, plan: &Partitioned) -> usize {
-    source.matrix.layout.len / (plan.units * ITEMS as usize) + segments.per_row + 1
+    source.matrix.layout.len / (plan.units * BATCH_ITEMS as usize) + segments.per_row + 1
 }
 
 /// How the batches of all segments are shared between cubes.
@@ -145,7 +135,8 @@ impl Work {
     }
 
     fn batches(&self, segment: Segment) -> u32 {
-        (segment.len + comptime!(self.units * ITEMS - 1)) / comptime!(self.units * ITEMS)
+        (segment.len + comptime!(self.units * BATCH_ITEMS - 1))
+            / comptime!(self.units * BATCH_ITEMS)
     }
 
     /// The length of a plane of the bucket table.
@@ -159,12 +150,12 @@ impl Work {
 
     /// The position within its segment of the unit's element `item`.
     fn position(&self, batch: u32, item: u32) -> u32 {
-        (batch * ITEMS + item) * comptime!(self.units) + UNIT_POS_X
+        (batch * BATCH_ITEMS + item) * comptime!(self.units) + UNIT_POS_X
     }
 
     fn label_place(&self, segment: Segment, batch: u32) -> usize {
         let before = segment.row * self.row_batches + self.segment_number() % self.segments.per_row;
-        let batch = before + (segment.start / comptime!(self.units * ITEMS) + batch) as usize;
+        let batch = before + (segment.start / comptime!(self.units * BATCH_ITEMS) + batch) as usize;
         batch * comptime!(self.units as usize) + UNIT_POS_X as usize
     }
 

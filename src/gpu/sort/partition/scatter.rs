@@ -2,10 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::{ITEMS, Labels, Work};
+use super::{Labels, Work};
 use crate::gpu::primitives::elements::Target;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
+use crate::gpu::sort::plan::BATCH_ITEMS;
 use crate::gpu::sort::splitters::{CURSOR_PLANE, LEN_PLANE, START_PLANE};
 use crate::gpu::sort::tile::STORES;
 
@@ -20,7 +21,7 @@ struct Share<K: Int> {
 #[cube]
 impl<K: Int> Share<K> {
     fn new() -> Share<K> {
-        let len = ITEMS as usize;
+        let len = BATCH_ITEMS as usize;
         Share::<K> {
             labels: Labels::new(0u32),
             bits: Array::<K>::new(len),
@@ -37,7 +38,7 @@ impl<K: Int> Share<K> {
         #[comptime] with_values: bool,
     ) {
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             let position = min(work.position(batch, item), span.len - 1);
             if with_values {
                 self.bits[item as usize] = reader.bits::<K>(span, position);
@@ -64,7 +65,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
     #[define(E, K)] _types: [ElemType; 2],
 ) {
     let units = comptime!(work.units);
-    let (cube, batch_len) = (comptime!(Teams::whole_cube(units)), comptime!(units * ITEMS));
+    let (cube, batch_len) = (comptime!(Teams::whole_cube(units)), comptime!(units * BATCH_ITEMS));
     let segment = work.segments.get(work.segment_number());
     if work.first_batch() >= work.batches(segment) {
         terminate!();
@@ -108,7 +109,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
 
     for batch in range_stepped(work.first_batch(), batches, step) {
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             counts[work.bucket(segment, batch, share.labels, item) as usize].fetch_add(1u32);
         }
         sync_cube();
@@ -126,14 +127,14 @@ pub(super) fn move_elements<E: Int, K: Int>(
         }
         sync_cube();
 
-        let mut slots = Array::<u32>::new(ITEMS as usize);
+        let mut slots = Array::<u32>::new(BATCH_ITEMS as usize);
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             slots[item as usize] =
                 counts[work.bucket(segment, batch, share.labels, item) as usize].fetch_add(1u32);
         }
         #[unroll]
-        for item in 0..ITEMS {
+        for item in 0..BATCH_ITEMS {
             let slot = slots[item as usize] as usize;
             if slot < batch_len as usize {
                 if with_values {
