@@ -19,6 +19,9 @@ use crate::order::{Format, Order};
 
 /// A top-k of less than this share of a row costs about one read.
 const QUICK_SHARE: usize = 8;
+/// What it costs beside that for each row, and for each element that it picks.
+const QUICK_ROW_COST: usize = 256;
+const QUICK_PICK_COST: usize = 16;
 /// What the other rules cost for each element, in such reads.
 const SORT_COST: usize = 4;
 
@@ -79,9 +82,12 @@ struct Job<'a, W: Word> {
 impl<W: Word> Job<'_, W> {
     fn row_cost(&self) -> usize {
         let (count, len) = (self.rows.count, self.rows.len);
-        let is_quick = matches!(self.rule.0, Rule::First { k, .. } if len > QUICK_SHARE * k)
-            && !short::suits(count, len);
-        if is_quick { len } else { len * SORT_COST }
+        match self.rule.0 {
+            Rule::First { k, .. } if len > QUICK_SHARE * k && !short::suits(count, len) => {
+                len + QUICK_ROW_COST + QUICK_PICK_COST * k
+            }
+            _ => len * SORT_COST,
+        }
     }
 
     /// An output that is not wanted is empty.

@@ -6,6 +6,7 @@ use cubecl::prelude::*;
 use super::context::{Gpu, launch};
 use super::layout::{Layout, Rows};
 use super::primitives::failure::keep_failure;
+use super::primitives::key::Ordering;
 use super::primitives::output::Output;
 use super::{count, select};
 use crate::op::{Keep, Rule, Spec};
@@ -38,7 +39,7 @@ pub(super) fn pick(
         Rule::First { order, by_index, .. } => {
             select::first(gpu, input, format, order, by_index, &output)
         }
-        Rule::Nth(nth) => select::nth(gpu, input, format, nth, &output),
+        Rule::Nth(nth) => select::nth(gpu, input, Ordering::ascending(format), nth, &output),
         Rule::Ranks { .. } => {
             select::ranks(gpu, input, format, &gpu.rows(inputs.remove(0), 0), &output)
         }

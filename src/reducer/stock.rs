@@ -134,8 +134,9 @@ impl Reducer for Moments {
     fn fold(&self, (count, mean, squares): Self::Accumulator, entry: Entry) -> Self::Accumulator {
         let (count, distance) = (count + 1, entry.value - mean);
         // The reciprocal does not wait for the data, so its latency is hidden.
-        let mean = mean + distance * (Real::from(1.0) / count.real());
-        (count, mean, squares + distance * (entry.value - mean))
+        let step = distance * (Real::from(1.0) / count.real());
+        // The new mean may round to the value itself, so the distance from it would be lost.
+        (count, mean + step, squares + distance * (distance - step))
     }
 
     fn combine(&self, a: Self::Accumulator, b: Self::Accumulator) -> Self::Accumulator {

@@ -65,7 +65,9 @@ pub struct Candidates<K> {
 impl<K: Key> Default for Candidates<K> {
     fn default() -> Self {
         let (batch, list) = (Box::new([K::ZERO; _]), Box::new([0; _]));
-        Self { keys: Vec::new(), positions: Vec::new(), below: 0, batch, list }
+        // glibc may take a small buffer from another thread's arena, and then locks that to grow it.
+        let (keys, positions) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+        Self { keys, positions, below: 0, batch, list }
     }
 }
 

@@ -36,6 +36,11 @@ const TURN_BYTES: usize = 2 << 20;
 /// Independent sums that keep the total of a narrow part from being one serial chain.
 const CHAINS: usize = 32;
 
+/// What an element costs. Converting a half takes longer than adding it.
+fn cost<T: Number<Sum: Running>>() -> usize {
+    if size_of::<T>() == 2 && !T::Sum::IS_INTEGER { 3 } else { 1 }
+}
+
 pub(super) fn scan(input: Input, dim: usize, how: Scan) -> Bytes {
     with_float!(input.dtype, sums(input, dim, how), with_word!(input.dtype, sums(input, dim, how)))
 }
@@ -48,9 +53,18 @@ fn sums<T: Number<Sum: Running>>(input: Input, dim: usize, how: Scan) -> Bytes {
     let many = source.len() >= MANY_SLABS * slab;
     let strips = !many && width >= 8 * THIN_STRIP && slab < FEW_PARTS * part;
     if many || (slab <= part && !strips) {
-        return Bytes::from_elems(filled(source.len(), slab, slab, |first, block: &mut [T]| {
-            scan_whole_slabs((&source[first * slab..][..block.len()], block), (slab, width), how);
-        }));
+        return Bytes::from_elems(filled(
+            source.len(),
+            slab,
+            slab * cost::<T>(),
+            |first, block: &mut [T]| {
+                scan_whole_slabs(
+                    (&source[first * slab..][..block.len()], block),
+                    (slab, width),
+                    how,
+                );
+            },
+        ));
     }
     let mut output = zeroed(source.len());
     let slabs = source.chunks(slab).zip(output.chunks_mut(slab));
@@ -104,7 +118,7 @@ fn in_parts<'a, T: Number<Sum: Running>>(
     (width, part): (usize, usize),
     how: Scan,
 ) {
-    let threads = threads_for(len);
+    let threads = threads_for(len * cost::<T>());
     let step = (len / threads).min(TURN_BYTES / size_of::<T>()).next_multiple_of(part);
     let mut turns = Vec::new();
     for (source, output) in slabs {

@@ -12,6 +12,9 @@ use crate::cpu::parallel::threads_for;
 use crate::cpu::simd::{level, vectorised};
 use crate::op::Triangle;
 
+/// Threads wait at the end of each step, so a step needs this many times the usual work to be shared.
+const STEP_MARGIN: usize = 4;
+
 /// Factors each matrix of `a`, which are some of `count` in all.
 pub(super) fn factor<F: Real>(
     a: &[F],
@@ -21,8 +24,7 @@ pub(super) fn factor<F: Real>(
     count: usize,
 ) {
     let steps = m.min(n);
-    // Only work that dwarfs the wait at the end of each step is shared.
-    let shared = threads_for(m * n * (steps.min(WIDTH) / CHEAP) / CHEAP) > count;
+    let shared = threads_for(m * n * (steps.min(WIDTH) / CHEAP) / STEP_MARGIN) > count;
     let mut strips = Strips::<F, WIDTH>::new([m, n], shared);
     let matrices = a.chunks_exact(m * n).zip(lu.chunks_exact_mut(m * n));
     for ((a, lu), pivots) in matrices.zip(pivots.chunks_exact_mut(steps)) {

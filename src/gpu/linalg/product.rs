@@ -49,14 +49,7 @@ pub(super) fn subtract(gpu: &Gpu, regions: [&Region; 3], aliases: [Option<usize>
 fn run(gpu: &Gpu, regions @ [a, b, c]: [&Region; 3], aliases: [Option<usize>; 2], subtracts: bool) {
     let is_small = c.rows.len().max(c.columns.len()) <= 4 * SMALL_SIDE;
     let side = if is_small || gpu.plain_units() < SIDE * SIDE { SMALL_SIDE } else { SIDE };
-    let tiles =
-        |reach: usize| [&c.rows, &c.columns].map(|all| all.len().div_ceil(4 * side * reach));
-    // A wide tile of f64 would take too many registers.
-    let is_large = c.batch * tiles(2)[0] * tiles(2)[1] >= gpu.tuning.numeric.wide_tiles
-        && c.matrix.buffer.width == 4
-        && c.rows.len().min(c.columns.len()).min(a.columns.len()) > 4 * side;
-    let reach = if is_large { 2 } else { 1 };
-    let [down, across] = tiles(reach);
+    let (down, across) = (c.rows.len().div_ceil(4 * side), c.columns.len().div_ceil(4 * side));
     launch!(
         gpu,
         c.batch * down * across,
@@ -72,15 +65,13 @@ fn run(gpu: &Gpu, regions @ [a, b, c]: [&Region; 3], aliases: [Option<usize>; 2]
             down,
             across,
             side as u32,
-            reach as u32,
             subtracts,
             c.float(),
         )
     );
 }
 
-/// A cube of `side` by `side` units takes a tile of `c`, and each unit `reach` quads of `4 * reach` of
-/// its rows.
+/// A cube of `side` by `side` units takes a tile of `c`, and each unit a quad of four of its rows.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn multiply<F: Float, N: Size>(
     left: &[Vector<F, N>],
@@ -92,7 +83,6 @@ fn multiply<F: Float, N: Size>(
     down: FastDivmod<usize>,
     across: FastDivmod<usize>,
     #[comptime] side: u32,
-    #[comptime] reach: u32,
     #[comptime] subtracts: bool,
     #[define(F)] _float: ElemType,
 ) {
@@ -102,71 +92,49 @@ fn multiply<F: Float, N: Size>(
         terminate!();
     }
     let (y, x, depth) = (UNIT_POS_X / side, UNIT_POS_X % side, comptime!(side / 4));
-    let (height, units) = (comptime!(4 * reach), comptime!(side * side));
-    let (top, first_quad) =
-        (tile_row as u32 * height * side, tile_column as u32 * reach * side + x);
-    let mut sums = Array::<Quad<F>>::new(comptime!((height * reach) as usize));
+    let (top, quad) = (tile_row as u32 * 4 * side, tile_column as u32 * side + x);
+    let mut sums = Array::<Quad<F>>::new(4usize);
     #[unroll]
-    for item in 0..comptime!(height * reach) {
-        let row = top + height * y + comptime!(item / reach);
+    for item in 0..4u32 {
         sums[item as usize] = zeros::<F>();
-        if subtracts && row < c.height {
-            let quad = first_quad + comptime!(item % reach * side);
-            sums[item as usize] = c.load::<F, N>(&*target, c.start(matrix, row), quad);
+        if subtracts && top + 4 * y + item < c.height {
+            sums[item as usize] =
+                c.load::<F, N>(&*target, c.start(matrix, top + 4 * y + item), quad);
         }
     }
 
-    let mut weights = Shared::<[Quad<F>]>::new_slice(comptime!((reach * units) as usize));
-    let mut rows = Shared::<[Quad<F>]>::new_slice(comptime!((reach * units) as usize));
+    let mut weights = Shared::<[Quad<F>]>::new_slice(comptime!((side * side) as usize));
+    let mut rows = Shared::<[Quad<F>]>::new_slice(comptime!((side * side) as usize));
     for chunk in 0..a.width.div_ceil(side) {
-        let mut own_weights = Array::<Quad<F>>::new(reach as usize);
-        let mut own_row = Array::<Quad<F>>::new(reach as usize);
-        #[unroll]
-        for part in 0..reach {
-            let start =
-                a.start(matrix, min(top + (part * units + UNIT_POS_X) / depth, a.height - 1));
-            own_weights[part as usize] =
-                a.load::<F, N>(left, start, chunk * depth + UNIT_POS_X % depth);
-            own_row[part as usize] = zeros::<F>();
-            if chunk * side + y < b.height {
-                let start = b.start(matrix, chunk * side + y);
-                own_row[part as usize] = b.load::<F, N>(right, start, first_quad + part * side);
-            }
+        let start = a.start(matrix, min(top + UNIT_POS_X / depth, a.height - 1));
+        let own_weights = a.load::<F, N>(left, start, chunk * depth + UNIT_POS_X % depth);
+        let mut own_row = zeros::<F>();
+        if chunk * side + y < b.height {
+            own_row = b.load::<F, N>(right, b.start(matrix, chunk * side + y), quad);
         }
         sync_cube();
-        #[unroll]
-        for part in 0..reach {
-            weights[(part * units + UNIT_POS_X) as usize] = own_weights[part as usize];
-            rows[(part * units + UNIT_POS_X) as usize] = own_row[part as usize];
-        }
+        weights[UNIT_POS_X as usize] = own_weights;
+        rows[UNIT_POS_X as usize] = own_row;
         sync_cube();
         for step in 0..depth {
-            let mut held = Array::<Quad<F>>::new(comptime!((4 * reach) as usize));
             #[unroll]
-            for at in 0..comptime!(4 * reach) {
-                let place = comptime!(at / 4 * units + at % 4 * side) + 4 * step * side + x;
-                held[at as usize] = rows[place as usize];
-            }
-            #[unroll]
-            for row in 0..height {
-                let weight = weights[((height * y + row) * depth + step) as usize];
+            for item in 0..4u32 {
+                let weight = weights[((4 * y + item) * depth + step) as usize];
                 #[unroll]
-                for at in 0..comptime!(4 * reach as usize) {
-                    let item = comptime!((row * reach) as usize + at / 4);
-                    sums[item] =
-                        eliminate::<F>(sums[item], weight.extract(comptime!(at % 4)), held[at]);
+                for lane in 0..4usize {
+                    let row = rows[((4 * step + comptime!(lane as u32)) * side + x) as usize];
+                    sums[item as usize] =
+                        eliminate::<F>(sums[item as usize], weight.extract(lane), row);
                 }
             }
         }
     }
 
     #[unroll]
-    for item in 0..comptime!(height * reach) {
-        let row = top + height * y + comptime!(item / reach);
-        if row < c.height {
+    for item in 0..4u32 {
+        if top + 4 * y + item < c.height {
             let sum = if subtracts { sums[item as usize] } else { -sums[item as usize] };
-            let quad = first_quad + comptime!(item % reach * side);
-            c.store::<F, N>(target, c.start(matrix, row), quad, sum);
+            c.store::<F, N>(target, c.start(matrix, top + 4 * y + item), quad, sum);
         }
     }
 }

@@ -10,6 +10,7 @@ mod few;
 mod filter;
 mod finalists;
 mod job;
+mod listing;
 mod pieces;
 mod plan;
 mod ranks;
@@ -51,8 +52,17 @@ pub(super) fn first(
         false => fill(output),
     };
 
-    match FirstStrategy::new(&gpu.tuning, &input.layout, k, input.buffer.key_width()) {
+    match FirstStrategy::new(&gpu.tuning, &input.layout, k, by_index, input.buffer.key_width()) {
         FirstStrategy::Sort => ranked(&|output| sort_rows(gpu, input.clone(), ordering, output)),
+        FirstStrategy::Listed => {
+            let (input, bounds) =
+                (gpu.with_adjacent_elements(input.clone()), Output::pairs(gpu, width, count, 1));
+            nth(gpu, input.clone(), ordering, Nth { rank: k - 1, nans: Nans::Last }, &bounds);
+            let source = Source::of(input);
+            output.through_adjacent(gpu, |output| {
+                listing::list(gpu, &source, ordering, &bounds, output)
+            });
+        }
         FirstStrategy::Leading(plan) => {
             let input = gpu.with_adjacent_elements(input.clone());
             ranked(&|output| sort_leading(gpu, input.clone(), ordering, plan, output));
@@ -99,16 +109,15 @@ fn in_index_order(gpu: &Gpu, width: usize, fill: &dyn Fn(&Output), output: &Outp
     sort_rows(gpu, keys, Ordering::ascending(format), &swapped);
 }
 
-/// Fills `output` with one element of each row.
+/// Fills `output` with one element of each row. Only an ascending order can treat NaNs apart.
 pub(super) fn nth(
     gpu: &Gpu,
     input: Matrix,
-    format: Format,
+    ordering: Ordering,
     Nth { rank, nans }: Nth,
     output: &Output,
 ) {
-    let ordering = Ordering::ascending(format);
-    let nans = if format.nan_key().is_some() { nans } else { Nans::Last };
+    let nans = if ordering.format.nan_key().is_some() { nans } else { Nans::Last };
     let selection = Selection::new(gpu, ordering, Goal::Nth(nans), rank, &input.layout);
     match NthStrategy::new(&gpu.tuning, &input.layout, Nth { rank, nans }, input.buffer.key_width())
     {

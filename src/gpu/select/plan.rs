@@ -171,6 +171,8 @@ pub enum FirstStrategy {
     /// Teams take the first k of each of this many parts, and if there are several, one more team the
     /// first k of those.
     Few { parts: usize },
+    /// For the order by index: the k-th pair is selected, and then those up to it are listed.
+    Listed,
     /// A cube keeps what precedes a bound from its own sample, and sorts that.
     Leading(PartPlan),
     /// A little more than the first k survive a filter, and are then sorted.
@@ -178,7 +180,13 @@ pub enum FirstStrategy {
 }
 
 impl FirstStrategy {
-    pub(in crate::gpu) fn new(tuning: &Tuning, rows: &Layout, k: usize, key_width: usize) -> Self {
+    pub(in crate::gpu) fn new(
+        tuning: &Tuning,
+        rows: &Layout,
+        k: usize,
+        by_index: bool,
+        key_width: usize,
+    ) -> Self {
         let Layout { count, len, .. } = *rows;
         // Each group's unit ranks all groups.
         let steps = groups(k) * (groups(k) + GROUP_OVERHEAD);
@@ -192,16 +200,16 @@ impl FirstStrategy {
             };
             return Self::Few { parts: parts.min(len / (PART_SIZES * k)).max(1) };
         }
+        let is_tiled = len <= longest_tiled_row(tuning, key_width);
+        if by_index && !is_tiled && k > len / tuning.listed_share {
+            return Self::Listed;
+        }
         let held = held(tuning, key_width);
         let leading = (k <= len / FILTERED_SHARE && len >= tuning.leading_row)
             .then(|| PartPlan::leading(tuning, rows, k, key_width));
         match leading.flatten() {
             Some(plan) => Self::Leading(plan),
-            None if k > len / FILTERED_SHARE
-                || rows.len <= longest_tiled_row(tuning, key_width) =>
-            {
-                Self::Sort
-            }
+            None if k > len / FILTERED_SHARE || is_tiled => Self::Sort,
             None => Self::Filter(Round::new(
                 tuning,
                 rows.count,

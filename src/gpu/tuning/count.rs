@@ -48,7 +48,7 @@ impl Default for CountTuning {
             processors: 132,
             reads: 4,
             staged_elements: 1 << 22,
-            windows: 8,
+            windows: 16,
             cached_bytes: 24 << 20,
             direct_slots: 3,
             surveyed_ids: 1 << 16,

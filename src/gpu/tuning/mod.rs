@@ -93,6 +93,8 @@ pub struct Tuning {
     pub few_columns: usize,
     /// The shortest row whose start is quicker to find by a sample than by sorting it all.
     pub leading_row: usize,
+    /// Above one element in this many of a long row, an unsorted top-k is listed without any sort.
+    pub listed_share: usize,
     /// Keys that a unit of a filter holds.
     pub filter_items: usize,
     /// Samples that bracket a rank in a long row.
@@ -151,6 +153,7 @@ impl Default for Tuning {
             few_items: 64,
             few_columns: 16,
             leading_row: 8192,
+            listed_share: 16,
             filter_items: 16,
             bracket_samples: 8192,
             sample_factor: 2,

@@ -45,8 +45,6 @@ pub struct NumericTuning {
     /// The most columns of a matrix that is factored whole, and those of a panel of a larger one.
     pub factor_columns: usize,
     pub panel_columns: usize,
-    /// A product takes tiles of twice the side if it has this many of them.
-    pub wide_tiles: usize,
 }
 
 impl Default for NumericTuning {
@@ -73,7 +71,6 @@ impl Default for NumericTuning {
             solve_rows: 256,
             factor_columns: 128,
             panel_columns: 32,
-            wide_tiles: 128,
         }
     }
 }

@@ -156,6 +156,10 @@ fn corrections(device: &Device) {
     // A sum of squares would lose all of this.
     let offset = floats::<1>([1e6 + 1.0, 1e6 + 2.0, 1e6 + 3.0], device);
     assert_eq!(to_floats(offset.moments(0, 1).0), [1.0]);
+    // The mean of two neighbouring floats rounds to one of them.
+    let neighbours =
+        floats::<2>([[16_777_215.0, 16_777_214.0], [16_777_214.0, 16_777_215.0]], device);
+    assert_eq!(to_floats(neighbours.moments(1, 1).0), [0.5, 0.5]);
 }
 
 fn empty(device: &Device) {

@@ -38,8 +38,6 @@ pub fn tests() -> Tests {
         Test::new("by_columns", blocked).tuned(tuning(NumericTuning { factor_rows: 0, ..panels })),
         Test::new("tall_panels", blocked)
             .tuned(tuning(NumericTuning { factor_units: 4, ..panels })),
-        Test::new("wide_tiles", |device| system(device, DType::F32, [1, 219], 131))
-            .tuned(tuning(NumericTuning { wide_tiles: 0, solve_rows: 80, ..usual })),
         Test::new("awkward_limits", |device| system(device, DType::F32, [9, 64], 4))
             .tuned(awkward_limits(usual)),
         Test::new("busy_device", |device| system(device, DType::F32, [9, 16], 20))

@@ -16,8 +16,14 @@ pub fn tests() -> Tests {
     let usual = Tuning::default();
     let small_tiles = partitioning();
     let small_teams = Tuning { team_units: 16, team_items: 8, reread_row: 256, ..small_tiles };
-    let filtering =
-        Tuning { few_k: 0, leading_row: usize::MAX, team_units: 64, team_items: 8, ..small_tiles };
+    let filtering = Tuning {
+        few_k: 0,
+        listed_share: 1,
+        leading_row: usize::MAX,
+        team_units: 64,
+        team_items: 8,
+        ..small_tiles
+    };
     let leading = Tuning { few_k: 0, part_tile: 1024, ..usual };
     let strategies = [
         ("tile", Family::Sort, 2, 3000, usual),
@@ -91,6 +97,9 @@ pub fn tests() -> Tests {
         long_rows,
     );
     tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
+    let listing = Tuning { listed_share: usize::MAX, busy_cubes: 5, ..filtering };
+    let listed = per_dtype("topk_listed", &[DType::F32, DType::F16], topk_listed);
+    tests.extend(listed.into_iter().map(|test| test.tuned(listing)));
     tests.extend(single_outputs::tests());
     tests.extend(scratch::tests());
     tests.extend([
@@ -154,6 +163,16 @@ fn long_columns(device: &Device) {
     for count in [2, 37] {
         check_all(device, Case::rows(DType::F32, count, 2500, "special").columns());
     }
+}
+
+/// Rows in several parts, and columns that are too many to be shared out.
+fn topk_listed(device: &Device, dtype: DType) {
+    let rules = [(2, Order::Descending), (3001, Order::Ascending), (9001, Order::Descending)]
+        .map(|(k, order)| Rule::First { k, order, by_index: true });
+    for pattern in ["normal", "special", "equal", "nans"] {
+        Case::rows(dtype, 2, 9001, pattern).check(device, &rules);
+    }
+    Case::rows(dtype, 5, 9001, "few").columns().check(device, &rules);
 }
 
 fn topk_of_columns(device: &Device) {
