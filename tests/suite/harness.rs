@@ -197,6 +197,12 @@ pub fn upload<const D: usize, K: Basic>(data: TensorData, device: &Device) -> Te
     Tensor::from_data(data, (device, dtype))
 }
 
+/// Quantized on the CPU, as Burn's kernels for that read unwritten memory, which a sanitizer reports.
+pub fn quantized_ones(device: &Device) -> Tensor<2> {
+    let ones = Tensor::<2>::ones([2, 32], &Device::flex());
+    upload(ones.quantize_dynamic(&device.settings().quantization.scheme).into_data(), device)
+}
+
 pub fn floats<const D: usize>(data: impl Into<TensorData>, device: &Device) -> Tensor<D> {
     Tensor::from_data(data, (device, DType::F32))
 }

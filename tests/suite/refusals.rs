@@ -62,8 +62,7 @@ fn empty_reductions(device: &Device) {
 }
 
 fn quantized(device: &Device) {
-    let x =
-        Tensor::<2>::ones([2, 32], device).quantize_dynamic(&device.settings().quantization.scheme);
+    let x = quantized_ones(device);
     assert_refused(&["sort_stable", "quantized"], || x.sort_stable(1, Ascending));
 }
 

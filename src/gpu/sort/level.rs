@@ -13,6 +13,7 @@ use super::bins::Bins;
 use super::shape::{Extent, TileShape, padded};
 use super::squeeze::Squeeze;
 use super::tile::Tile;
+use crate::gpu::primitives::atomic::lower;
 use crate::gpu::primitives::bits::{NONE, mix, scale};
 use crate::gpu::primitives::key::Keying;
 
@@ -99,8 +100,9 @@ fn classify<K: Int>(
     let sample = scale(luck, extent.len);
     let (bits, index) = tile.element(0u32, sample, extent);
     let leading = squeeze.part(&window, keying.key::<K>(bits), index);
+    // Any of a zone's samples will do. CUDA takes competing stores for a race.
     bins.counters[entry(PLANES, (leading >> comptime!(32 - zone_bits)) as usize, shape)]
-        .store(sample);
+        .exchange(sample);
     sync_cube();
 
     // Units start all over the row, so that the extremes are soon found and seldom written.
@@ -129,9 +131,7 @@ fn classify<K: Int>(
             let code = ((class as u32) << comptime!(30 - zone_bits)) | within;
             tile.order[padded(column, shape)] = code;
             bins.counters[entry(SIZE, class, shape)].fetch_add(1u32);
-            if code < bins.counters[entry(LEAST, class, shape)].load() {
-                bins.counters[entry(LEAST, class, shape)].fetch_min(code);
-            }
+            lower(&bins.counters[entry(LEAST, class, shape)], code);
             if code > bins.counters[entry(GREATEST, class, shape)].load() {
                 bins.counters[entry(GREATEST, class, shape)].fetch_max(code);
             }

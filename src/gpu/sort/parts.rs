@@ -11,9 +11,7 @@ use super::segments::{SegmentList, Segments};
 use super::shape::{Extent, TileShape};
 use super::tile::{Items, Patience, Tile, patience};
 use crate::gpu::context::{Gpu, launch};
-use crate::gpu::primitives::bits::{
-    NONE, all_ones, excess, mix, pop_lowest, sample_position, scale,
-};
+use crate::gpu::primitives::bits::{NONE, all_ones, excess, mix, pop_lowest, sample_position};
 use crate::gpu::primitives::chunk::Chunk;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::output::{Output, Sink};
@@ -81,17 +79,20 @@ fn sort_parts<E: Int, K: Int, I: Int>(
     let mut sampling = listed && samples > 0;
     loop {
         let mut len = span.len;
+        let mut held = span.len;
         let mut below = 0u32;
         if sampling {
             len = samples;
+            held = samples;
             for slot in range_stepped(UNIT_POS_X, len, comptime!(shape.units())) {
                 tile.order[slot as usize] = sample_position(slot, len, span.len, reader.seed);
             }
             sync_cube();
         } else if listed {
-            let (within, before) =
+            let (within, chosen, before) =
                 list::<E, K>(&reader, &keying, span, &low, &high, &mut tile, chunk_items);
             len = within;
+            held = chosen;
             below = before;
         }
         let kept = min(len, excess(sink.rows.len, start + below));
@@ -99,7 +100,7 @@ fn sort_parts<E: Int, K: Int, I: Int>(
             break;
         }
 
-        let extent = Extent::single(min(len, size), shape);
+        let extent = Extent::single(held, shape);
         let mut items = Items::<K>::new(shape);
         if UNIT_POS_X < extent.loaders {
             #[unroll]
@@ -127,7 +128,7 @@ fn sort_parts<E: Int, K: Int, I: Int>(
             }
             sampling = false;
         } else if len > size {
-            high.take(&tile, &keying, extent, max(size * size * 3 / 4 / len, 1u32));
+            high.take(&tile, &keying, extent, max(held * comptime!(refill(shape)) / len, 1u32));
         } else {
             tile.write::<E, I>(extent, sink, segment.row, start + below, kept);
             if start + below + len >= sink.rows.len
@@ -161,8 +162,14 @@ impl<K: Int> Pair<K> {
     }
 }
 
+/// How many pairs a second try aims for, so that it seldom overflows again.
+fn refill(shape: TileShape) -> u32 {
+    shape.size * 3 / 4
+}
+
 /// Lists the positions of the pairs from `low` up to `high` in the tile's order, or a random choice
-/// of them if they do not fit. Returns their number, and that of the pairs below them. The whole cube must call it.
+/// of at least two if they do not fit. Returns how many there are, how many it has listed, and how
+/// many lie below them. The whole cube must call it.
 #[cube]
 fn list<E: Int, K: Int>(
     reader: &Reader<E>,
@@ -172,45 +179,49 @@ fn list<E: Int, K: Int>(
     high: &Pair<K>,
     tile: &mut Tile<K>,
     #[comptime] chunk_items: u32,
-) -> (u32, u32) {
+) -> (u32, u32, u32) {
     let shape = comptime!(tile.shape);
     let sums = Shared::<[Atomic<u32>]>::new_slice(2usize);
-    if UNIT_POS_X < 2 {
-        sums[UNIT_POS_X as usize].store(0u32);
-    }
-    sync_cube();
     let mut chunk = Chunk::<K>::new(comptime!(shape.units()), chunk_items);
-    let mut below = 0u32;
-    for number in 0..chunk.count(span) {
-        chunk.load::<E>(reader, keying, span, number, UNIT_POS_X);
-        let mut earlier = 0u32;
-        if low.key != K::new(0) || low.index != 0 {
-            earlier = chunk.before::<E>(reader, span, low.key, low.index);
+    // That of a pair to be listed, in units of 2^-32.
+    let mut chance = NONE.runtime();
+    let mut len = 0u32;
+    loop {
+        if UNIT_POS_X < 2 {
+            sums[UNIT_POS_X as usize].store(0u32);
         }
-        let mut within = chunk.before::<E>(reader, span, high.key, high.index) & !earlier;
-        below += u32::count_ones(earlier);
-        if within != 0 {
-            let mut slot = sums[0].fetch_add(u32::count_ones(within));
-            let fits = slot + u32::count_ones(within) <= comptime!(shape.size);
-            while fits && within != 0 {
-                tile.order[slot as usize] = chunk.position(pop_lowest(&mut within));
-                slot += 1;
+        sync_cube();
+        let mut below = 0u32;
+        for number in 0..chunk.count(span) {
+            chunk.load::<E>(reader, keying, span, number, UNIT_POS_X);
+            let mut earlier = 0u32;
+            if low.key != K::new(0) || low.index != 0 {
+                earlier = chunk.before::<E>(reader, span, low.key, low.index);
             }
-            while within != 0 {
-                let position = chunk.position(pop_lowest(&mut within));
-                let place = select(
-                    slot < comptime!(shape.size),
-                    slot,
-                    scale(mix(position ^ reader.seed), slot + 1),
-                );
-                if place < comptime!(shape.size) {
-                    tile.order[place as usize] = position;
+            let mut within = chunk.before::<E>(reader, span, high.key, high.index) & !earlier;
+            below += u32::count_ones(earlier);
+            let mut doubtful = select(chance == NONE, 0u32, within);
+            while doubtful != 0 {
+                let item = pop_lowest(&mut doubtful);
+                within ^= u32::cast_from(mix(chunk.position(item) ^ reader.seed) > chance) << item;
+            }
+            if within != 0 {
+                let mut slot = sums[0].fetch_add(u32::count_ones(within));
+                while within != 0 && slot < comptime!(shape.size) {
+                    tile.order[slot as usize] = chunk.position(pop_lowest(&mut within));
+                    slot += 1;
                 }
-                slot += 1;
             }
         }
+        sums[1].fetch_add(below);
+        sync_cube();
+        let (found, is_first) = (sums[0].load(), len == 0);
+        len = select(is_first, found, len);
+        if select(is_first, found <= comptime!(shape.size), found >= 2) {
+            break;
+        }
+        chance = select(is_first, NONE / len * comptime!(refill(shape)), NONE);
+        sync_cube();
     }
-    sums[1].fetch_add(below);
-    sync_cube();
-    (sums[0].load(), sums[1].load())
+    (len, min(sums[0].load(), comptime!(shape.size)), sums[1].load())
 }

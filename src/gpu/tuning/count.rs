@@ -12,7 +12,7 @@ pub struct CountTuning {
     /// The most words of a row of bools that one cube reads while the device has room for more.
     pub majority_words: usize,
 
-    /// Up to this many elements, `unique` sorts without first looking for codes.
+    /// Up to this many elements, `unique` sorts at once. Looking for codes takes more launches.
     pub sorted_elements: usize,
     /// The most codes that a table of counts has.
     pub table_codes: usize,
@@ -42,7 +42,7 @@ impl Default for CountTuning {
             items: 16,
             merged_elements: 1 << 20,
             majority_words: 1 << 17,
-            sorted_elements: 1 << 18,
+            sorted_elements: 1 << 21,
             table_codes: 1 << 23,
             tally_words: 56 << 10,
             processors: 132,

@@ -206,7 +206,6 @@ fn gradients(device: &Device) {
 }
 
 fn quantized(device: &Device) {
-    let scheme = device.settings().quantization.scheme;
-    let x = Tensor::<2>::ones([2, 32], device).quantize_dynamic(&scheme);
+    let x = quantized_ones(device);
     assert_refused(&["unique_all", "quantized"], || x.unique_all());
 }

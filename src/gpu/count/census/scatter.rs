@@ -118,11 +118,12 @@ impl Merger {
         #[unroll]
         for item in 0..ITEMS as usize {
             if codes[item] != NONE {
-                let slot = ((codes[item] * self.factor) >> shift) as usize;
-                shared[slot].store(codes[item]);
-                shared[counts + slot].store(0u32);
-                shared[firsts + slot].store(NONE);
+                shared[((codes[item] * self.factor) >> shift) as usize].exchange(codes[item]);
             }
+        }
+        for slot in range_stepped(UNIT_POS_X, slots, comptime!(self.units)) {
+            shared[counts + slot as usize].store(0u32);
+            shared[firsts + slot as usize].store(NONE);
         }
         sync_cube();
 
