@@ -1,10 +1,13 @@
 //! Moving and filling words.
 
+use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
+use cubecl::std::FastDivmod;
 
 use super::context::{Buffer, Gpu, launch};
 use super::layout::{Layout, Matrix, Rows};
 use super::primitives::elements::{Elements, Target};
+use crate::op::Spec;
 
 /// Elements that a unit moves, all in flight at once.
 const ITEMS: u32 = 8;
@@ -15,6 +18,32 @@ impl Gpu {
         let (words, units) = (self.buffer(buffer.handle.clone(), 4), self.plain_units());
         let len = (buffer.len * buffer.width).div_ceil(4);
         launch!(self, len.div_ceil(units * ITEMS as usize), units, fill(words.arg(), len, value));
+    }
+
+    /// `tensor` in row-major order without gaps. Burn's own copy misplaces elements if there are
+    /// between 2^31 and 2^32.
+    pub fn dense(&self, tensor: CubeTensor) -> CubeTensor {
+        let (spec, width) =
+            (Spec::new(tensor.meta.shape().clone(), tensor.dtype), tensor.dtype.size());
+        let (len, units) = (spec.shape.num_elements(), self.plain_units());
+        if tensor.is_contiguous() || len == 0 {
+            return tensor;
+        }
+        let (from, to) = (self.buffer(tensor.handle.clone(), width), self.scratch(len, width));
+        launch!(
+            self,
+            len.div_ceil(units),
+            units,
+            gather(
+                from.elements(),
+                to.target(true),
+                spec.shape.iter().rev().copied().collect(),
+                tensor.meta.strides().iter().rev().copied().collect(),
+                len,
+                to.word(),
+            )
+        );
+        self.view(&to.handle, 0, &spec)
     }
 
     /// `matrix` with the elements of each row adjacent, copied if they are not.
@@ -66,6 +95,29 @@ fn fill(words: &mut [u32], len: usize, value: u32) {
         if at < len {
             words[at] = value;
         }
+    }
+}
+
+/// The last dim comes first.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn gather<E: Int>(
+    source: Elements<E>,
+    target: &mut Target<E>,
+    dims: Sequence<FastDivmod<usize>>,
+    strides: Sequence<usize>,
+    len: usize,
+    #[define(E)] _word: ElemType,
+) {
+    if ABSOLUTE_POS < len {
+        let mut rest = ABSOLUTE_POS;
+        let mut at = 0usize;
+        #[unroll]
+        for dim in 0..dims.len() {
+            let (outer, index) = dims[dim].div_mod(rest);
+            at += index * strides[dim];
+            rest = outer;
+        }
+        target.set(ABSOLUTE_POS, source.get(at));
     }
 }
 

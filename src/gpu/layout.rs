@@ -1,6 +1,5 @@
 //! Any tensor as rows along one dim, read where they lie.
 
-use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 use cubecl::std::FastDivmod;
@@ -169,24 +168,24 @@ impl Matrix {
 impl Gpu {
     /// The rows of `tensor` along `dim`, in words that the device has.
     pub fn rows(&self, tensor: CubeTensor, dim: usize) -> Matrix {
-        let (tensor, layout) = laid_out(tensor, dim);
+        let (tensor, layout) = laid_out(self, tensor, dim);
         Matrix { buffer: self.read(&tensor), layout }
     }
 
     /// The same, for kernels that read the stored type or its halves, and so need no widening.
     pub fn stored_rows(&self, tensor: CubeTensor, dim: usize) -> Matrix {
-        let (tensor, layout) = laid_out(tensor, dim);
+        let (tensor, layout) = laid_out(self, tensor, dim);
         Matrix { buffer: self.buffer(tensor.handle.clone(), tensor.dtype.size()), layout }
     }
 }
 
 /// Only a view with three unrelated other dims is copied.
-fn laid_out(tensor: CubeTensor, dim: usize) -> (CubeTensor, Layout) {
+fn laid_out(gpu: &Gpu, tensor: CubeTensor, dim: usize) -> (CubeTensor, Layout) {
     match Layout::of(tensor.meta.shape(), tensor.meta.strides(), dim) {
         Some(layout) => (tensor, layout),
         None => {
             let layout = Layout::of_shape(tensor.meta.shape(), dim);
-            (into_contiguous(tensor), layout)
+            (gpu.dense(tensor), layout)
         }
     }
 }

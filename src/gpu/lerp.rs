@@ -1,6 +1,5 @@
 //! Interpolation between pairs of elements, from the nearer end.
 
-use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
@@ -16,7 +15,7 @@ pub(super) fn lerp(
     dim: usize,
     spec: &Spec,
 ) -> CubeTensor {
-    let (ends, weights) = (gpu.rows(ends, dim), gpu.read(&into_contiguous(weights)));
+    let (ends, weights) = (gpu.rows(ends, dim), gpu.read(&gpu.dense(weights)));
     let (output, len, units) = (gpu.output(spec), spec.shape.num_elements(), gpu.plain_units());
     launch!(
         gpu,

@@ -9,7 +9,6 @@ mod tiling;
 mod unique;
 
 use burn::tensor::DType;
-use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 
 use super::context::{Buffer, Gpu};
@@ -38,7 +37,7 @@ impl Gpu {
         let len = tensor.meta.shape().num_elements();
         let buffer = match len {
             0 => self.scratch(1, self.word_width(tensor.dtype)),
-            _ => self.read(&into_contiguous(tensor)),
+            _ => self.read(&self.dense(tensor)),
         };
         Matrix { buffer, layout: Layout::dense(1, len) }
     }

@@ -6,7 +6,6 @@ mod machine;
 mod plan;
 
 use burn::tensor::DType;
-use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 
 use super::capabilities::{has_row_vectors, number_types};
@@ -31,7 +30,7 @@ pub(super) fn reduce(
     specs: &[Spec],
 ) -> Vec<CubeTensor> {
     let x = inputs.remove(0);
-    let weights = inputs.pop().map(|vector| gpu.stored_rows(into_contiguous(vector), 0).buffer);
+    let weights = inputs.pop().map(|vector| gpu.stored_rows(gpu.dense(vector), 0).buffer);
     let (code, dtype, format) = (program.code, x.dtype, Format::of(x.dtype));
     let as_bits = !dtype.is_float() || code.reads_keys() || code.yields.contains(&Yield::Chosen);
     let row_vectors = gpu.vector_size(dtype.size().max(4), |size| {

@@ -44,8 +44,9 @@ pub fn tests() -> Tests {
             add(name, width, Box::new(move |device| run(device, dtype, bits)));
         }
     }
-    let others: [(_, fn(&Device)); 5] = [
+    let others: [(_, fn(&Device)); 6] = [
         ("indices_of_one_row_of_2_30", indices_of_one_row),
+        ("copied_view_below_2_32", copied_view),
         ("lu_solve_past_2_31", lu_solve),
         ("prefix_sum_of_one_row_past_2_31", prefix_sum_of_one_row),
         ("counts_up_to_2_31", counts),
@@ -151,6 +152,15 @@ fn repeated_rows(device: &Device, dtype: DType, bits: u32) {
     }
 }
 
+/// Three unrelated other dims take a copy. Its offsets fit 32 bits, but not their quotients by 33.
+fn copied_view(device: &Device) {
+    let block = upload::<4, Float>(generate("normal", DType::F16, &[1, 5, 7, 33], 3, 1), device);
+    let greatest = |copies| {
+        repeated(&block.clone().swap_dims(1, 2), copies).aminmax(3).1.reshape([copies, 35])
+    };
+    assert_copies(&greatest(copies_past(31, 5 * 7 * 33) * 7 / 4), &greatest(1), 0.0, "aminmax");
+}
+
 fn searchsorted(device: &Device, dtype: DType, bits: u32) {
     let search: Op = ("searchsorted", |x, _| {
         let sorted = x.clone().sort_stable(2, Ascending);
@@ -199,7 +209,9 @@ fn lu_solve(device: &Device) {
 fn one_row(device: &Device, dtype: DType, bits: u32) {
     let copies = copies_past(bits, PERIOD) - if bits == 32 { 14 } else { 0 };
     let block = upload::<2, Float>(generate("zipf:2000", dtype, &[1, PERIOD], 1, 5), device);
-    let (x, small) = (copied(&block, copies), copied(&block, 1));
+    // Burn's copy is wrong well between 2^31 and 2^32 elements, so the row is cut from a longer one.
+    let x = copied(&block, copies_past(bits, PERIOD)).narrow(0, 0, copies * PERIOD);
+    let small = copied(&block, 1);
     type Statistic = fn(Tensor<1>) -> Tensor<1>;
     let ops: [(_, Statistic); 6] = [
         ("median", |x| x.median_stable(0)),
