@@ -121,6 +121,10 @@ fn broadcasts(device: &Device) {
 }
 
 fn beta_zero(device: &Device) {
+    // The storage of `m` is shorter than a vector.
+    let (_, u, v) = operands::<Float>(device, DType::F32, "normal", [3, 8], View::Dense);
+    check((Tensor::ones([3, 1], device), u, v), 0.0, 2.0);
+
     let (m, one) = (floats::<2>([[f32::NAN, f32::INFINITY]], device), floats([1.0], device));
     assert_eq!(to_floats(m.addr(one, floats([1.0, 2.0], device), 0, 1)), [1.0, 2.0]);
 }

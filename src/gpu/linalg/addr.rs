@@ -30,8 +30,10 @@ pub(in crate::gpu) fn addr(
             && (!reads_m || (strides[1] == 1 && strides[0] % size == 0))
     });
     let output = if in_place { m.clone() } else { gpu.empty(spec) };
+    // A buffer has to hold a vector even if it is not read, and a broadcast `m` may be smaller.
+    let m = if reads_m || in_place { &m } else { &v };
     let [m, u, v, target] =
-        [&m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
+        [m, &u, &v, &output].map(|tensor| gpu.buffer(tensor.handle.clone(), width));
     let target = if in_place { BufferArg::alias(0, m.len) } else { target.arg() };
 
     let [stored, computed] = number_types(spec.dtype);

@@ -9,6 +9,8 @@ pub struct CountTuning {
     pub items: usize,
     /// Longer rows of up to this many elements in all merge their counts in a hash table.
     pub merged_elements: usize,
+    /// The elements whose census is taken at once, in whole rows. Its scratch is several times their size.
+    pub census_elements: usize,
     /// The most words of a row of bools that one cube reads while the device has room for more.
     pub majority_words: usize,
 
@@ -41,6 +43,7 @@ impl Default for CountTuning {
             chunk: 16384,
             items: 16,
             merged_elements: 1 << 20,
+            census_elements: 1 << 28,
             majority_words: 1 << 17,
             sorted_elements: 1 << 21,
             table_codes: 1 << 23,

@@ -22,6 +22,7 @@ pub fn tests() -> Tests {
         ("by_census", Family::Mode, 2, 9000, small),
     ]);
     let split = Tuning { count: CountTuning { majority_words: 0, ..small.count }, ..small };
+    let sliced = Tuning { count: CountTuning { census_elements: 20_000, ..small.count }, ..small };
     let narrow = per_dtype("close_values", &[DType::BF16, DType::I16, DType::I8], close_values);
     tests.extend(narrow.into_iter().map(|test| test.tuned(small)));
     tests.extend([
@@ -29,7 +30,7 @@ pub fn tests() -> Tests {
         Test::new("ranges_by_census", |device| ranges(device, 1, 30_000, &[512, 513, 2048, 2049]))
             .tuned(small),
         Test::new("rows_of_both_kinds", |device| mixed_rows(device, 200)),
-        Test::new("rows_of_both_kinds_by_census", |device| mixed_rows(device, 9000)).tuned(small),
+        Test::new("rows_of_both_kinds_by_census", |device| mixed_rows(device, 9000)).tuned(sliced),
         Test::new("hostile_ids_in_a_team", |device| hostile(device, 2000)).needs(DType::I64),
         Test::new("hostile_ids_by_census", |device| hostile(device, 9000))
             .needs(DType::I64)

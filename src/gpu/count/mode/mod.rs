@@ -24,7 +24,12 @@ pub(in crate::gpu) fn mode(gpu: &Gpu, input: Matrix, format: Format, output: &Ou
         Strategy::Unit => unit::mode(gpu, &input, ordering, output),
         Strategy::Team(shape) => team::mode(gpu, &input, ordering, shape, output),
         Strategy::Majority => majority::mode(gpu, &gpu.with_adjacent_elements(input), output),
-        Strategy::Census => long::mode(gpu, &gpu.with_adjacent_elements(input), ordering, output),
+        Strategy::Census { rows } => {
+            for first in (0..input.layout.count).step_by(rows) {
+                let input = gpu.with_adjacent_elements(input.slice(first, rows));
+                long::mode(gpu, &input, ordering, &output.slice(first, rows));
+            }
+        }
         Strategy::Merge(shape) => {
             merge::mode(gpu, &gpu.with_adjacent_elements(input), ordering, shape, output)
         }

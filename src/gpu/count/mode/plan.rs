@@ -21,8 +21,8 @@ pub enum Strategy {
     Merge(CountShape),
     /// One cube counts the trues.
     Majority,
-    /// The device chooses between a table of counts and a sort.
-    Census,
+    /// The device chooses between a table of counts and a sort, for this many rows at a time.
+    Census { rows: usize },
 }
 
 impl Strategy {
@@ -56,7 +56,7 @@ impl Strategy {
                 let units = largest.min(MERGING_CUBE);
                 Self::Merge(shape(units, units, false))
             } else {
-                Self::Census
+                Self::Census { rows: (tuning.count.census_elements / rows.len).max(1) }
             };
         }
         let together = if rows.is_interleaved() { COLUMNS_TOGETHER } else { 1 };
