@@ -1,7 +1,7 @@
 //! The rank-1 update.
 
 use burn::tensor::kind::{Basic, Numeric};
-use burn::tensor::{Bool, ElementConversion, Tensor};
+use burn::tensor::{Bool, ElementConversion, Shape, Tensor};
 
 use super::call::Call;
 use crate::op::{Factor, Op, Spec};
@@ -126,7 +126,8 @@ fn addr<const D: usize, K: Basic>(
     if dims[..] == target {
         call.input(m);
     } else {
-        call.input(m.expand(target));
+        // Burn refuses a 0 in an array of dims, and takes it in a shape.
+        call.input(m.expand::<2, _>(Shape::new(target)));
     }
     for vector in [u, v] {
         let other = vector.dtype();

@@ -1,6 +1,6 @@
 //! LU factorisation, and solving with its factors.
 
-use burn::tensor::{DType, Int, Tensor};
+use burn::tensor::{DType, Int, Shape, Tensor};
 
 use super::call::Call;
 use super::deferred::{Deferred, Fault};
@@ -170,7 +170,7 @@ fn broadcast<const D: usize, K: burn::tensor::kind::Basic>(
         return x;
     }
     dims[..batch.len()].copy_from_slice(batch);
-    x.expand(dims)
+    x.expand(Shape::new(dims))
 }
 
 /// The matrix of a tensor of `dims` that became number `matrix` of the broadcast `batch`.

@@ -138,8 +138,14 @@ fn alpha_zero(device: &Device) {
 fn empty(device: &Device) {
     for shape @ [rows, columns] in [[0, 3], [3, 0]] {
         let vector = |len| Tensor::<1>::empty([len], device);
-        let result = Tensor::<2>::empty(shape, device).addr(vector(rows), vector(columns), 1, 1);
-        assert_eq!(result.into_data().shape().dims(), shape);
+        for given in [shape, [1, 1], [rows, 1], [1, columns]] {
+            let m = Tensor::from_inner(Tensor::<2>::ones(given, device)).require_grad();
+            let [u, v] = shape.map(|len| Tensor::from_inner(vector(len)));
+            let result = m.clone().addr(u, v, 1, 1);
+            assert_eq!(result.to_data().shape().dims(), shape);
+            let gradient = m.grad(&result.backward()).expect("a gradient");
+            assert_eq!(to_floats(gradient), vec![0.0; given[0] * given[1]]);
+        }
     }
 }
 

@@ -213,7 +213,11 @@ pub fn ints(values: &[i64], device: &Device) -> Tensor<1, Int> {
 
 /// The data of `tensor`, with dims of length 1 repeated to give `shape`.
 pub fn broadcast<const D: usize, K: Basic>(tensor: &Tensor<D, K>, shape: [usize; D]) -> TensorData {
-    if tensor.dims() == shape { tensor.to_data() } else { tensor.clone().expand(shape).into_data() }
+    if tensor.dims() == shape {
+        tensor.to_data()
+    } else {
+        tensor.clone().expand::<D, _>(Shape::new(shape)).into_data()
+    }
 }
 
 pub fn to_ints<const D: usize>(tensor: Tensor<D, Int>) -> Vec<i64> {

@@ -202,6 +202,13 @@ fn empty(device: &Device) {
         system(device, DType::F32, shape, sides);
     }
     factor(normal(device, DType::F32, [2, 3, 0]));
+
+    // One of the two is broadcast.
+    for (batch, sides) in [(1, [0, 3, 2]), (0, [1, 3, 2]), (2, [1, 3, 0])] {
+        let (lu, pivots) = normal(device, DType::F32, [batch, 3, 3]).lu_factor::<2>();
+        let x = lu.lu_solve(pivots, Tensor::<3>::ones(sides, device)).unwrap();
+        assert_eq!(x.into_data().shape().dims(), [batch * sides[0], 3, sides[2]]);
+    }
 }
 
 fn refusals(device: &Device) {

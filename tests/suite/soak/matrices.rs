@@ -18,7 +18,7 @@ pub fn addr(draw: &mut Draw) {
         let long = draw.length_or_none(draw.room);
         let short = draw.length_or_none(draw.room / long.max(1) + 1);
         let shape @ [rows, columns] = draw.one_of(&[[long, short], [short, long]]);
-        let given = shape.map(|len| if rows * columns > 0 && draw.one_in(6) { 1 } else { len });
+        let given = shape.map(|len| if draw.one_in(6) { 1 } else { len });
         let [m, u, v] = [(); 3].map(|()| draw.exact_pattern());
         (draw.tensor(&m, given, 1), draw.tensor(&u, [rows], 0), draw.tensor(&v, [columns], 0))
     }
@@ -73,7 +73,7 @@ pub fn lu_factor(draw: &mut Draw) {
 /// The factors have a heavy diagonal, so that the solution is as small as the right sides.
 pub fn lu_solve(draw: &mut Draw) {
     let [batch, n, sides] = matrices(draw);
-    let shape = [if batch > 0 && n > 0 && draw.one_in(4) { 1 } else { batch }, n, n];
+    let shape = [if draw.one_in(4) { 1 } else { batch }, n, n];
     let noise = generate("normal", DType::F64, &shape, 2, draw.seed());
     let element = |(at, x): (usize, f64)| match at / n % n == at % n {
         true => x.signum() * (1.0 + x.abs() / 4.0),

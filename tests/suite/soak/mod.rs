@@ -4,6 +4,7 @@
 
 mod counts;
 mod draw;
+mod gradients;
 mod matrices;
 mod numbers;
 mod picks;
@@ -27,7 +28,7 @@ const DTYPES: [DType; 13] = {
 /// A name, the dtypes that it takes, and a function that draws one case and checks it.
 type Family = (&'static str, fn(&DType) -> bool, fn(&mut Draw));
 
-const FAMILIES: [Family; 19] = {
+const FAMILIES: [Family; 20] = {
     let (any, float) = (|_: &DType| true, DType::is_float);
     let int = |dtype: &DType| dtype.is_int() || dtype.is_uint();
     [
@@ -50,6 +51,7 @@ const FAMILIES: [Family; 19] = {
         ("lu_unpack", float, matrices::lu_unpack),
         ("lu_factor", float, matrices::lu_factor),
         ("lu_solve", float, matrices::lu_solve),
+        ("gradients", |dtype| dtype.is_float() && dtype.size() >= 4, gradients::gradients),
     ]
 };
 
