@@ -2,7 +2,8 @@
 //!
 //! A [few](few) first elements take one launch, as do more if the sort can stop at them. For one
 //! rank, a [team](team) of units narrows a bracket in a row that it holds in registers. Longer rows
-//! are first cut down by a [filter](filter) with bounds from a sample.
+//! are first cut down by a [filter](filter) with bounds from a sample. Many first elements in the
+//! order of their indices are [listed](listing) up to such a rank.
 
 mod board;
 mod bracket;

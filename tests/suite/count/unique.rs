@@ -19,6 +19,7 @@ pub fn tests() -> Tests {
         lengths,
         views,
         without_waiting,
+        results_feed_other_ops,
         gradients,
         quantized,
     ];
@@ -203,6 +204,16 @@ fn gradients(device: &Device) {
     assert_eq!(gradient(|x| x.unique_deferred().into_padded().value), [10.0, 0.0, 4.0, 0.0]);
     assert_eq!(gradient(|x| x.unique_consecutive().values), [10.0, 0.0, 4.0, 10.0]);
     assert_eq!(to_ints(ints(&[4, 4], device).unique_all().counts), [2]);
+}
+
+/// The results lie at the start of far larger buffers.
+fn results_feed_other_ops(device: &Device) {
+    let ids = Vec::from_iter((0..5000).map(|at| at % 6 + 1));
+    let values = || ints(&ids, device).unique();
+    assert_eq!(to_ints(values() + 1), [2, 3, 4, 5, 6, 7]);
+    assert_eq!(to_ints(values().reshape([2, 3]).flip([1])), [3, 2, 1, 6, 5, 4]);
+    assert_eq!(to_ints(values().prefix_sum(0)), [1, 3, 6, 10, 15, 21]);
+    assert_eq!(to_ints(ints(&ids, device).unique_all().counts.sum()), [5000]);
 }
 
 fn quantized(device: &Device) {
