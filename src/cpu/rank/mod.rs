@@ -189,6 +189,7 @@ impl<K: Key> Ranker<K> {
 }
 
 /// Writes the ranks that an order statistic asks of a row of `len` elements, `nans` of them NaN.
+#[inline(always)]
 fn wanted_ranks(
     (rule, ranks): (Rule, &[u32]),
     len: usize,

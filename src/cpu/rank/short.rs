@@ -1,4 +1,4 @@
-//! Short rows, one to a lane: all pairs of columns are compared, a vector of rows at a time.
+//! Short rows, one to a lane: columns are compared a vector of rows at a time.
 
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
@@ -7,6 +7,7 @@ use super::lanes::Lanes;
 use super::tiny::LONGEST;
 use super::wanted_ranks;
 use crate::cpu::keys::Keying;
+use crate::cpu::masks::ones;
 use crate::cpu::simd::level;
 use crate::cpu::view::{Line, Rows, TOGETHER};
 use crate::cpu::word::{Key, Word};
@@ -14,6 +15,11 @@ use crate::op::{Nans, Nth, Rule};
 
 /// With fewer rows, so many lanes are idle that each row is better ranked alone.
 const FEWEST_ROWS: usize = 4;
+
+/// Up to this many picks, a pass for each is quicker than comparing all pairs.
+fn few(len: usize) -> usize {
+    len / 4 + 2
+}
 
 pub fn suits(rows: usize, len: usize) -> bool {
     len <= LONGEST && rows >= FEWEST_ROWS
@@ -40,7 +46,20 @@ pub fn choose<W: Word>(
         match rule {
             Rule::Mode => modes(keys, keying.nan, indices),
             Rule::Nth(Nth { nans: Nans::Win, .. }) if first_nans(keys, keying.nan, indices) => {}
-            _ => ranked(keys, places, keying.nan, (rule, ranks), indices),
+            Rule::First { k, by_index, .. } if k < len && k <= few(len) => {
+                dispatch!(level(), simd => leaders(simd, keys, k, indices));
+                if by_index {
+                    indices.chunks_exact_mut(k).for_each(<[u32]>::sort_unstable);
+                }
+            }
+            _ => {
+                let nans = dispatch!(level(), simd => place(simd, keys, keying.nan, places));
+                match rule {
+                    Rule::First { by_index: true, .. } => placed_before(places, k, indices),
+                    Rule::Nth(_) => placed_at(places, nans, rule, indices),
+                    _ => in_order(places, nans, (rule, ranks), indices),
+                }
+            }
         }
         for (lane, (values, indices)) in
             values.chunks_exact_mut(k).zip(indices.chunks_exact(k)).enumerate()
@@ -67,36 +86,96 @@ fn first_nans<K: Key>(keys: &[Line<K>], nan: Option<K>, indices: &mut [u32]) -> 
         lanes.store(&firsts)
     });
     !firsts.contains(&K::MAX) && {
-        indices.iter_mut().zip(firsts).for_each(|(index, first)| *index = first.widen() as u32);
+        write_columns(firsts, indices);
         true
     }
 }
 
-fn ranked<K: Key>(
-    keys: &[Line<K>],
-    places: &mut [Line<K>],
-    nan: Option<K>,
+/// Writes the first `k` columns of each row's stable order, with a pass for each.
+#[inline(always)]
+fn leaders<S: Simd, K: Key>(simd: S, keys: &[Line<K>], k: usize, indices: &mut [u32]) {
+    let lanes = Lanes::<S, K>::new(simd);
+    // The least key that is left, and the first column that may have it.
+    let (mut floors, mut starts) = ([lanes.zero; TOGETHER], [lanes.zero; TOGETHER]);
+    for place in 0..k {
+        let (mut least, mut columns) = ([lanes.splat(K::MAX); TOGETHER], [lanes.zero; TOGETHER]);
+        for (column, line) in keys.iter().enumerate().rev() {
+            let (line, column) = (lanes.load(line), lanes.splat(K::wrap(column as u64)));
+            for part in lanes.parts() {
+                let (key, floor) = (line[part], floors[part]);
+                let is_left =
+                    key.simd_gt(floor) | (key.simd_eq(floor) & column.simd_ge(starts[part]));
+                let wins = is_left & key.simd_le(least[part]);
+                least[part] = wins.select(key, least[part]);
+                columns[part] = wins.select(column, columns[part]);
+            }
+        }
+        for part in lanes.parts() {
+            (floors[part], starts[part]) = (least[part], columns[part] + lanes.splat(K::ONE));
+        }
+        for (index, column) in indices[place..].iter_mut().step_by(k).zip(lanes.store(&columns)) {
+            *index = column.widen() as u32;
+        }
+    }
+}
+
+/// Lists each row's columns whose place is below `k`.
+fn placed_before<K: Key>(places: &[Line<K>], k: usize, indices: &mut [u32]) {
+    for (lane, indices) in (0..TOGETHER).zip(indices.chunks_exact_mut(k)) {
+        let mask = places
+            .iter()
+            .rev()
+            .fold(0, |mask, line| mask << 1 | u64::from(line[lane].widen() < k as u64));
+        indices.iter_mut().zip(ones(mask)).for_each(|(index, column)| *index = column as u32);
+    }
+}
+
+/// Writes the column at the one place that `rule` asks of each row.
+fn placed_at<K: Key>(places: &[Line<K>], nans: Line<K>, rule: Rule, indices: &mut [u32]) {
+    let columns = dispatch!(level(), simd => {
+        let (lanes, mut wanted) = (Lanes::<_, K>::new(simd), [K::ZERO; TOGETHER]);
+        for (wanted, nans) in wanted.iter_mut().zip(nans) {
+            let mut rank = [0];
+            wanted_ranks((rule, &[]), places.len(), || nans.widen() as usize, &mut rank);
+            *wanted = K::wrap(rank[0].into());
+        }
+        let (wanted, mut columns) = (lanes.load(&wanted), [lanes.zero; TOGETHER]);
+        for (column, line) in places.iter().enumerate() {
+            let (line, column) = (lanes.load(line), lanes.splat(K::wrap(column as u64)));
+            for part in lanes.parts() {
+                columns[part] = line[part].simd_eq(wanted[part]).select(column, columns[part]);
+            }
+        }
+        lanes.store(&columns)
+    });
+    write_columns(columns, indices);
+}
+
+/// Writes the columns at the places that `rule` asks for, from each row's whole order.
+fn in_order<K: Key>(
+    places: &[Line<K>],
+    nans: Line<K>,
     (rule, ranks): (Rule, &[u32]),
     indices: &mut [u32],
 ) {
-    let nans = dispatch!(level(), simd => place(simd, keys, nan, places));
     let mut orders = [[0u8; LONGEST]; TOGETHER];
-    for (column, places) in (0..).zip(&*places) {
+    for (column, places) in (0..).zip(places) {
         for (order, place) in orders.iter_mut().zip(places) {
             order[place.widen() as usize % LONGEST] = column;
         }
     }
     for ((indices, order), nans) in indices.chunks_exact_mut(rule.count()).zip(&orders).zip(nans) {
-        if let Rule::First { by_index, .. } = rule {
+        if let Rule::First { .. } = rule {
             indices.iter_mut().zip(order).for_each(|(index, &column)| *index = column.into());
-            if by_index {
-                indices.sort_unstable();
-            }
         } else {
-            wanted_ranks((rule, ranks), keys.len(), || nans.widen() as usize, indices);
+            wanted_ranks((rule, ranks), places.len(), || nans.widen() as usize, indices);
             indices.iter_mut().for_each(|index| *index = order[*index as usize].into());
         }
     }
+}
+
+fn write_columns<K: Key>(columns: Line<K>, indices: &mut [u32]) {
+    indices.iter_mut().zip(columns).for_each(|(index, column)| *index = column.widen() as u32);
 }
 
 /// Gives each key its place in its row's stable order, and returns each row's number of NaNs.
@@ -133,8 +212,7 @@ fn place<S: Simd, K: Key>(
 }
 
 fn modes<K: Key>(keys: &[Line<K>], nan: Option<K>, indices: &mut [u32]) {
-    let columns = dispatch!(level(), simd => mode_columns(simd, keys, nan));
-    indices.iter_mut().zip(columns).for_each(|(index, column)| *index = column.widen() as u32);
+    write_columns(dispatch!(level(), simd => mode_columns(simd, keys, nan)), indices);
 }
 
 /// A value's first occurrence has the most equal keys after it.
