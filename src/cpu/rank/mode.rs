@@ -23,7 +23,7 @@ impl<K: Key> Ranker<K> {
         if squeeze.largest >= MOST_COUNTERS.min(COUNTERS_PER_ELEMENT * part_len as u64) {
             return self.mode_by_sorting(keying, row);
         }
-        let binning = Binning { keying, squeeze, dropped: 0 };
+        let binning = Binning::exact(keying, squeeze);
         let mut counts = std::mem::take(&mut self.counts);
         if row.len() <= part_len {
             counts.clear();

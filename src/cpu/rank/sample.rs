@@ -52,6 +52,16 @@ impl<K: Key> Stretches<K> {
     }
 }
 
+/// Enough to show where most of a row's keys lie.
+const SAMPLE_BITS: u32 = 5;
+
+pub fn sorted_sample<T: Copy, K: Key>(row: &[T], key: impl Fn(T) -> K) -> [K; 1 << SAMPLE_BITS] {
+    let mut sample =
+        std::array::from_fn(|at| key(row[sample_position(at, SAMPLE_BITS, row.len())]));
+    sample.sort_unstable();
+    sample
+}
+
 /// Spread-out positions of `2^count_bits` samples from `len` elements, in order.
 #[inline(always)]
 pub fn sample_position(number: usize, count_bits: u32, len: usize) -> usize {

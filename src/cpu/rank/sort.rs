@@ -29,7 +29,7 @@ impl<K: Key> Ranker<K> {
             indices.copy_from_slice(self.order(keying, row));
             return gather(values, row, indices);
         }
-        let binning = Binning::coarse(keying, self.squeeze(keying, row), row.len());
+        let binning = Binning::coarse(keying, self.squeeze(keying, row), row.len()).fitted(row);
         self.spread_and_sort(binning, row, None, (values, indices));
     }
 

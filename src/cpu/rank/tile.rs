@@ -6,7 +6,7 @@
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 
-use super::sample::{Stretches, sample_position};
+use super::sample::{Stretches, sorted_sample};
 use super::{network, tiny};
 use crate::cpu::buffer::{aligned, room};
 use crate::cpu::keys::Keying;
@@ -19,7 +19,6 @@ use crate::cpu::word::Key;
 pub const LONGEST: usize = 1 << 14;
 /// Shorter rows have bits to spare, and are not worth a sample.
 const SHORTEST_SAMPLED: usize = 513;
-const SAMPLE_BITS: u32 = 5;
 /// A run that goes on for this many words after one that is out of place is sorted anew.
 const LONGEST_INSERTION: usize = 12;
 
@@ -53,7 +52,7 @@ impl Tile {
         let words = aligned(&mut self.words, padded + BLOCK);
         let sorted = aligned(&mut self.sorted, padded + BLOCK);
         let exact = if sampled {
-            let stretches = Stretches::of(&sample(keys));
+            let stretches = Stretches::of(&sorted_sample(keys, |key| key));
             encode(&mut words[..padded], keys, stretches.bits(), move |key| stretches.code(key));
             false
         } else {
@@ -75,12 +74,6 @@ impl Tile {
         );
         sorted
     }
-}
-
-fn sample<K: Key>(keys: &[K]) -> [K; 1 << SAMPLE_BITS] {
-    let mut sample = std::array::from_fn(|at| keys[sample_position(at, SAMPLE_BITS, keys.len())]);
-    sample.sort_unstable();
-    sample
 }
 
 /// Makes the words from codes of `bits` bits, and returns whether all of those fit.
