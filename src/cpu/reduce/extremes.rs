@@ -16,6 +16,8 @@ use crate::order::{Format, Order};
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
 const BLOCK: usize = 512;
+/// Vectors that are searched for a key without a branch, which would cost as much if it is missed.
+const STRETCH: usize = 8;
 /// The most elements in a vector.
 const MOST_LANES: usize = 64;
 const _: () = assert!(LINES <= 256, "the narrowest word numbers the lines");
@@ -132,6 +134,10 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
                     for (best, top) in bests.iter_mut().zip(tops) {
                         *best = std::hint::select_unpredictable(top > best.0, (top, start), *best);
                     }
+                    // Nothing beats a NaN on the last side, and the other side then takes it too.
+                    if Some(bests[N - 1].0) == keying.nan && flips[N - 1] == W::zeroed() {
+                        break;
+                    }
                 }
                 for (side, (key, start)) in bests.into_iter().enumerate() {
                     let offset = locate(simd, keying, &row[block(start)], key ^ flips[side]);
@@ -214,10 +220,22 @@ fn tops<S: Simd, W: Word, const N: usize>(
     bests
 }
 
-/// The first place in a block that has `key`, found without a branch.
+/// The first place in a block that has `key`.
 #[inline(always)]
-fn locate<S: Simd, W: Word>(simd: S, keying: Keying<W>, block: &[W], key: W) -> usize {
+fn locate<S: Simd, W: Word>(simd: S, keying: Keying<W>, mut block: &[W], key: W) -> usize {
     let lanes = W::Vector::<S>::LEN;
+    let mut skipped = 0;
+    while block.len() >= 3 * STRETCH * lanes {
+        let mut found = keying.keys(simd, &block[..lanes]).simd_eq(key);
+        for elements in block[lanes..STRETCH * lanes].chunks_exact(lanes) {
+            found |= keying.keys(simd, elements).simd_eq(key);
+        }
+        if found.any_true() {
+            block = &block[..STRETCH * lanes];
+        } else {
+            (block, skipped) = (&block[STRETCH * lanes..], skipped + STRETCH * lanes);
+        }
+    }
     let (mut first, mut place) = (block.len(), 0);
     while first > 0 {
         first = first.saturating_sub(lanes);
@@ -228,7 +246,7 @@ fn locate<S: Simd, W: Word>(simd: S, keying: Keying<W>, block: &[W], key: W) -> 
             place,
         );
     }
-    place
+    skipped + place
 }
 
 /// Raises each of `tops` to the best key in a few lines, and notes that line in `places`. The
