@@ -3,13 +3,15 @@
 use std::num::Wrapping;
 
 use burn::tensor::Bytes;
+use fearless_simd::{Simd, dispatch};
 
 use super::Input;
-use super::buffer::filled;
+use super::buffer::overwritten;
 use super::elementwise::BATCH;
 use super::number::{Number, with_float};
 use super::parallel::{fill_rows, pieces};
-use super::simd::vectorised;
+use super::simd::level;
+use super::staged::{STAGE, Stage};
 use super::strided::stored_in;
 use super::view::Rows;
 use super::word::{Word, with_word};
@@ -40,19 +42,22 @@ pub(crate) fn addr(inputs: Operands, beta: Factor, alpha: Factor) -> Bytes {
 }
 
 fn numbers<T: Number>(inputs: Operands, factors: Factors) -> Bytes {
-    update(inputs, factors, T::wide, T::narrow)
+    update::<T>(inputs, factors, Number::wide, Number::narrow)
 }
 
 /// Capping at 1 turns sums and products into or and and.
-fn bools<W: Word + Number<Wide = Wrapping<W>>>(inputs: Operands, factors: Factors) -> Bytes {
-    update(inputs, factors, |x: W| Wrapping(x.min(W::wrap(1))), |x| x.0.min(W::wrap(1)))
+fn bools<W: Word + Number<Wide = Wrapping<W>, Seen = W>>(
+    inputs: Operands,
+    factors: Factors,
+) -> Bytes {
+    update::<W>(inputs, factors, |x: W| Wrapping(x.min(W::wrap(1))), |x| x.0.min(W::wrap(1)))
 }
 
 fn update<T: Number>(
     (m, [u, v]): Operands,
     (beta, alpha): Factors,
-    load: impl Fn(T) -> T::Wide + Sync,
-    store: impl Fn(T::Wide) -> T + Sync,
+    load: impl Fn(T::Seen) -> T::Wide + Sync,
+    store: impl Fn(T::Wide) -> T::Seen + Sync,
 ) -> Bytes {
     let (beta, alpha) = (beta.map(T::factor), T::factor(alpha));
     let [u, v] = [u, v].map(|vector| Rows::<T>::innermost(vector).dense());
@@ -63,36 +68,27 @@ fn update<T: Number>(
     let v_rows = v.repeat(repeats);
     let fill = |m: Option<&Rows<T>>, first: usize, block: &mut [T]| {
         let (mut m_copy, mut u_copy) = (Vec::new(), Vec::new());
-        let formula = Formula { beta, load: &load, store: &store };
         let m = m.filter(|_| beta.is_some());
-        vectorised(
-            #[inline(always)]
-            || {
-                if is_short {
-                    for (first, output) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {
-                        let batch = first..first + output.len();
-                        let pairs = u_rows
-                            .flat(batch.clone(), &mut u_copy)
-                            .iter()
-                            .zip(&v_rows[first % len..]);
-                        let products = pairs.map(|(&u, &v)| alpha * load(u) * load(v));
-                        formula.apply(products, m.map(|m| m.flat(batch, &mut m_copy)), output);
-                    }
-                    return;
+        let formula = Formula { alpha, beta, load: &load, store: &store };
+        dispatch!(level(), simd => {
+            let mut stages = [STAGE; 3];
+            if is_short {
+                for (first, output) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {
+                    let batch = first..first + output.len();
+                    let u = Column::Spread(u_rows.flat(batch.clone(), &mut u_copy));
+                    let m = m.map(|m| m.flat(batch, &mut m_copy));
+                    formula.apply(simd, (m, u, &v_rows[first % len..]), output, &mut stages);
                 }
-                let mut starts = m.map(|m| m.starts(first / len..u.len()));
-                for (row, column, output) in pieces(first, block, len) {
-                    let (scale, columns) = (alpha * load(u[row]), column..column + output.len());
-                    let products = v[columns.clone()].iter().map(|&v| scale * load(v));
-                    let m = m.zip(starts.as_mut().and_then(Iterator::next));
-                    formula.apply(
-                        products,
-                        m.map(|(m, start)| m.part(start, columns, &mut m_copy)),
-                        output,
-                    );
-                }
-            },
-        );
+                return;
+            }
+            let mut starts = m.map(|m| m.starts(first / len..u.len()));
+            for (row, column, output) in pieces(first, block, len) {
+                let m = m.zip(starts.as_mut().and_then(Iterator::next));
+                let columns = column..column + output.len();
+                let m = m.map(|(m, start)| m.part(start, columns, &mut m_copy));
+                formula.apply(simd, (m, Column::One(u[row]), &v[column..]), output, &mut stages);
+            }
+        });
     };
     match m {
         // An empty allocation need not be aligned.
@@ -105,21 +101,69 @@ fn update<T: Number>(
         Updated::Borrowed(m) => {
             let source = Rows::innermost(m);
             let fill = |first, block: &mut [T]| fill(Some(&source), first, block);
-            Bytes::from_elems(filled(u.len() * v.len(), 1, 1, fill))
+            Bytes::from_elems(overwritten(u.len() * v.len(), 1, 1, fill))
         }
     }
 }
 
+/// The elements of `u` for some of the output.
+#[derive(Clone, Copy)]
+enum Column<'a, T> {
+    One(T),
+    Spread(&'a [T]),
+}
+
 struct Formula<T: Number, L, S> {
+    alpha: T::Wide,
     beta: Option<T::Wide>,
     load: L,
     store: S,
 }
 
-impl<T: Number, L: Fn(T) -> T::Wide, S: Fn(T::Wide) -> T> Formula<T, L, S> {
+impl<T: Number, L: Fn(T::Seen) -> T::Wide, S: Fn(T::Wide) -> T::Seen> Formula<T, L, S> {
     /// Without `m`, the `output` holds the old elements.
     #[inline(always)]
-    fn apply(&self, products: impl Iterator<Item = T::Wide>, m: Option<&[T]>, output: &mut [T]) {
+    fn apply(
+        &self,
+        simd: impl Simd,
+        (m, u, v): (Option<&[T]>, Column<T>, &[T]),
+        output: &mut [T],
+        [m_stage, u_stage, v_stage]: &mut [Stage; 3],
+    ) {
+        let Self { alpha, ref load, .. } = *self;
+        T::write(
+            simd,
+            output,
+            self.beta.is_some() && m.is_none(),
+            #[inline(always)]
+            |first, output| {
+                let piece = first..first + output.len();
+                let v = T::seen(simd, &v[piece.clone()], v_stage).iter();
+                let m = m.map(
+                    #[inline(always)]
+                    |m| T::seen(simd, &m[piece.clone()], m_stage),
+                );
+                match u {
+                    Column::One(u) => {
+                        let scale = alpha * load(T::seen(simd, &[u], u_stage)[0]);
+                        self.add(v.map(|&v| scale * load(v)), m, output);
+                    }
+                    Column::Spread(u) => {
+                        let pairs = T::seen(simd, &u[piece], u_stage).iter().zip(v);
+                        self.add(pairs.map(|(&u, &v)| alpha * load(u) * load(v)), m, output);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn add(
+        &self,
+        products: impl Iterator<Item = T::Wide>,
+        m: Option<&[T::Seen]>,
+        output: &mut [T::Seen],
+    ) {
         let (Self { load, store, .. }, pairs) = (self, output.iter_mut().zip(products));
         match (self.beta, m) {
             (None, _) => {

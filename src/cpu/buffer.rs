@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use burn::tensor::{Bytes, DType};
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use super::parallel::fill_blocks;
 use super::word::Word;
@@ -54,6 +54,42 @@ pub(super) fn filled<T: Zeroable + Send>(
     buffer
 }
 
+/// [`fill_blocks`] on a new buffer, for a `fill` that writes every element before it reads it.
+pub(super) fn overwritten<T: Pod + Send>(
+    len: usize,
+    row_len: usize,
+    cost: usize,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> Vec<T> {
+    let mut buffer = uncleared(len);
+    fill_blocks(&mut buffer, row_len, cost, &fill);
+    buffer
+}
+
+/// A new buffer of any numbers. Clearing it would take up to half of a streaming op's time.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) fn uncleared<T: Pod + Send>(len: usize) -> Vec<T> {
+    let mut buffer = Vec::<T>::with_capacity(len);
+    let spare = &mut buffer.spare_capacity_mut()[..len];
+    prefer_huge_pages(spare);
+    // SAFETY: The write covers exactly `spare`. To the compiler, the empty assembly writes unknown
+    // bytes to all of it, and any bytes are a valid `T`.
+    unsafe {
+        if cfg!(debug_assertions) {
+            // An element that is left out then fails the tests.
+            spare.as_mut_ptr().write_bytes(0x5a, len);
+        }
+        std::arch::asm!("/* {} */", in(reg) spare.as_mut_ptr(), options(nostack, preserves_flags));
+        buffer.set_len(len);
+    }
+    buffer
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(super) fn uncleared<T: Pod + Send>(len: usize) -> Vec<T> {
+    zeroed(len)
+}
+
 /// Each block of an empty `buffer` is cleared by the thread that fills it next.
 fn clear_and_fill<T: Zeroable + Send>(
     mut buffer: Vec<T>,
@@ -78,7 +114,7 @@ pub(super) fn index_bytes(indices: Vec<u32>, dtype: DType) -> Bytes {
 /// Stores whole numbers in a dtype that has room for them.
 pub(super) fn word_bytes<T: Word>(numbers: Vec<T>, dtype: DType) -> Bytes {
     fn convert<T: Word, W: Word>(numbers: &[T]) -> Bytes {
-        Bytes::from_elems(filled(numbers.len(), 1, 1, |first, words: &mut [W]| {
+        Bytes::from_elems(overwritten(numbers.len(), 1, 1, |first, words: &mut [W]| {
             for (word, number) in words.iter_mut().zip(&numbers[first..]) {
                 *word = W::wrap(number.widen());
             }

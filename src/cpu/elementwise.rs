@@ -4,7 +4,7 @@ use burn::tensor::Bytes;
 use bytemuck::Pod;
 
 use super::Input;
-use super::buffer::filled;
+use super::buffer::overwritten;
 use super::simd::vectorised;
 use super::view::Rows;
 
@@ -17,7 +17,7 @@ pub(super) fn map<T: Pod + Send + Sync, const N: usize>(
 ) -> Bytes {
     let dim = inputs[0].shape.iter().rposition(|&len| len > 1).unwrap_or(0);
     let inputs = inputs.map(|input| Rows::<T>::new(input, dim));
-    Bytes::from_elems(filled(inputs[0].count * inputs[0].len, 1, 1, |first, block| {
+    Bytes::from_elems(overwritten(inputs[0].count * inputs[0].len, 1, 1, |first, block| {
         let mut copies = [const { Vec::new() }; N];
         for (first, outputs) in (first..).step_by(BATCH).zip(block.chunks_mut(BATCH)) {
             let mut inputs = inputs.iter();

@@ -4,6 +4,7 @@ mod addr;
 mod buffer;
 mod count;
 mod elementwise;
+mod halves;
 mod keys;
 mod lerp;
 mod lu;
@@ -20,6 +21,7 @@ mod search;
 pub(crate) mod simd;
 mod solve;
 mod squeeze;
+mod staged;
 #[cfg(feature = "testing")]
 pub(crate) mod stream;
 mod strided;

@@ -1,16 +1,20 @@
-//! Arithmetic on stored elements. Halves are converted without branches, so that loops over them
-//! become vector code.
+//! Arithmetic on stored elements.
 
 use std::num::Wrapping;
 use std::ops::{Add, Mul};
 
-use fearless_simd::SimdFloatElement;
-
+use fearless_simd::{Simd, SimdFloatElement};
 use half::{bf16, f16};
 
+use super::halves::{from_bf16, from_f16, to_bf16, to_f16};
+use super::staged::Staged;
 use crate::op::Factor;
 
-pub(super) trait Number: bytemuck::Pod + Send + Sync {
+pub(super) trait Number:
+    Staged<<Self as Number>::Seen> + bytemuck::Pod + Send + Sync
+{
+    /// What long loops see in its place.
+    type Seen: Number<Wide = Self::Wide, Sum = Self::Sum>;
     /// What products are computed in.
     type Wide: Copy + Send + Sync + Add<Output = Self::Wide> + Mul<Output = Self::Wide>;
     /// What long sums are kept in.
@@ -38,8 +42,9 @@ pub(super) trait Float: Number<Wide: Real, Sum = f64> {}
 impl<T: Number<Wide: Real, Sum = f64>> Float for T {}
 
 macro_rules! numbers {
-    ($($stored:ty: $wide:ty, $sum:ty, $factor:expr, [$up:expr, $down:expr], [$term:expr, $round:expr];)*) => {$(
+    ($($stored:ty: $seen:ty, $wide:ty, $sum:ty, $factor:expr, [$up:expr, $down:expr], [$term:expr, $round:expr];)*) => {$(
         impl Number for $stored {
+            type Seen = $seen;
             type Wide = $wide;
             type Sum = $sum;
 
@@ -70,17 +75,17 @@ macro_rules! numbers {
     )*};
     ($($word:ty),*) => {
         numbers!($(
-            $word: Wrapping<$word>, Wrapping<$word>,
+            $word: $word, Wrapping<$word>, Wrapping<$word>,
             |factor: Factor| Wrapping(factor.int() as $word),
             [Wrapping, |x: Wrapping<$word>| x.0], [same, same];
         )*);
     };
 }
 numbers! {
-    f64: f64, f64, Factor::float, [same, same], [same, same];
-    f32: f32, f64, single_factor, [same, same], [f64::from, single];
-    f16: f32, f64, single_factor, [from_f16, to_f16], [f64::from, single];
-    bf16: f32, f64, single_factor, [from_bf16, to_bf16], [f64::from, single];
+    f64: f64, f64, f64, Factor::float, [same, same], [same, same];
+    f32: f32, f32, f64, single_factor, [same, same], [f64::from, single];
+    f16: f32, f32, f64, single_factor, [from_f16, to_f16], [f64::from, single];
+    bf16: bf16, f32, f64, single_factor, [from_bf16, to_bf16], [f64::from, single];
 }
 numbers!(u8, u16, u32, u64);
 
@@ -115,61 +120,30 @@ fn single_factor(factor: Factor) -> f32 {
 }
 
 #[inline(always)]
-fn from_bf16(x: bf16) -> f32 {
-    f32::from_bits(u32::from(x.to_bits()) << 16)
-}
-
-#[inline(always)]
-fn to_bf16(x: f32) -> bf16 {
-    let bits = if x.is_nan() { x.to_bits() | 1 << 22 } else { to_even(x.to_bits(), 16) };
-    bf16::from_bits((bits >> 16) as u16)
-}
-
-/// Adds what makes dropping the `low` bits round to the nearest, and ties to even.
-#[inline(always)]
-fn to_even(bits: u32, low: u32) -> u32 {
-    bits.wrapping_add((1 << (low - 1)) - 1 + (bits >> low & 1))
-}
-
-/// The difference between the exponent biases of f32 and f16, in an f32's exponent field.
-const REBIAS: u32 = (127 - 15) << 23;
-/// The least normal f16.
-const LEAST_NORMAL: f32 = 1.0 / 16384.0;
-
-#[inline(always)]
-fn from_f16(x: f16) -> f32 {
-    let bits = u32::from(x.to_bits());
-    let magnitude = (bits & 0x7fff) << 13;
-    let normal = magnitude + if magnitude >= 0x7c00 << 13 { 2 * REBIAS } else { REBIAS };
-    let subnormal = f32::from_bits(magnitude | LEAST_NORMAL.to_bits()) - LEAST_NORMAL;
-    let magnitude = if magnitude < 1 << 23 { subnormal.to_bits() } else { normal };
-    f32::from_bits(magnitude | (bits & 0x8000) << 16)
-}
-
-#[inline(always)]
-fn to_f16(x: f32) -> f16 {
-    let magnitude = x.abs();
-    let normal = (to_even(magnitude.to_bits().wrapping_sub(REBIAS), 13) >> 13).min(0x7c00);
-    // The last place of 0.5 is that of a subnormal f16, so the addition rounds.
-    let subnormal = (magnitude + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
-    let bits = if magnitude < LEAST_NORMAL { subnormal } else { normal };
-    let bits = if x.is_nan() { 0x7e00 } else { bits };
-    f16::from_bits((bits | x.to_bits() >> 16 & 0x8000) as u16)
+pub(super) fn wides<T: Float, const N: usize>(simd: impl Simd, elements: &[T; N]) -> [T::Wide; N] {
+    let (mut wides, mut stage) = ([T::Wide::default(); N], [0.0; N]);
+    wides
+        .iter_mut()
+        .zip(T::seen(simd, elements, &mut stage))
+        .for_each(|(wide, x)| *wide = x.wide());
+    wides
 }
 
 /// The sum of products, in an order that no width of vector changes.
 #[inline(always)]
-pub(super) fn dot<T: Float>(a: &[T], b: &[T]) -> T::Wide {
+pub(super) fn dot<T: Float>(simd: impl Simd, a: &[T], b: &[T]) -> T::Wide {
     /// Adds whole chunks to `sums`, and returns the rest.
     #[inline(always)]
     fn add<'a, T: Float, const N: usize>(
+        simd: impl Simd,
         sums: &mut [T::Wide; N],
         [a, b]: [&'a [T]; 2],
     ) -> [&'a [T]; 2] {
         let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<N>(), b.as_chunks::<N>());
         for (a, b) in a.iter().zip(b) {
+            let (a, b) = (wides(simd, a), wides(simd, b));
             for lane in 0..N {
-                sums[lane] += a[lane].wide() * b[lane].wide();
+                sums[lane] += a[lane] * b[lane];
             }
         }
         [a_rest, b_rest]
@@ -178,15 +152,15 @@ pub(super) fn dot<T: Float>(a: &[T], b: &[T]) -> T::Wide {
     let mut sum = [zero];
     if a.len() >= 8 {
         let mut many = [zero; 32];
-        rest = add(&mut many, rest);
+        rest = add(simd, &mut many, rest);
         // The hints keep the compiler from shaping each loop's vectors after the next additions.
         let many = std::hint::black_box(many);
         let mut few: [_; 8] =
             std::array::from_fn(|at| (many[at] + many[at + 8]) + (many[at + 16] + many[at + 24]));
-        rest = add(&mut few, rest);
+        rest = add(simd, &mut few, rest);
         sum = [pairwise(std::hint::black_box(few))];
     }
-    add(&mut sum, rest);
+    add(simd, &mut sum, rest);
     sum[0]
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::Bytes;
 
 use super::Input;
-use super::buffer::{filled, index_bytes, room, zeroed};
+use super::buffer::{index_bytes, overwritten, room, zeroed};
 use super::keys::Keying;
 use super::parallel::{
     MIN_TASK, Outputs, pieces, ranges, share, splits_rows, task_len, threads_for,
@@ -139,7 +139,7 @@ fn take_or<'a: 'b, 'b, T: Word>(
 fn carry<W: Word>(payload: Input, indices: &[u32], dim: usize) -> Bytes {
     let rows = Rows::<W>::new(payload, dim);
     let source = rows.dense();
-    let moved = filled(indices.len(), 1, 1, |first, block| {
+    let moved = overwritten(indices.len(), 1, 1, |first, block| {
         for (row, column, part) in pieces(first, block, rows.len) {
             gather(part, &source[row * rows.len..], &indices[row * rows.len + column..]);
         }

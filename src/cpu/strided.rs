@@ -7,7 +7,7 @@ use burn::tensor::DType;
 use bytemuck::Pod;
 
 use super::Input;
-use super::buffer::{filled, room, zeroed};
+use super::buffer::{overwritten, room, zeroed};
 use super::parallel::{ranges, share, task_len, threads_for};
 use super::view::{Line, Rows, TOGETHER};
 
@@ -68,10 +68,12 @@ impl<'a, T: Pod + Send + Sync> Rows<'a, T> {
     fn to_vec(self) -> Vec<T> {
         let (len, group) = (self.count * self.len, TOGETHER * self.len);
         if self.stride.abs() <= 1 {
-            return filled(len, 1, 1, |first, block| self.copy_flat(first, block));
+            return overwritten(len, 1, 1, |first, block| self.copy_flat(first, block));
         }
         if !self.too_few_groups(threads_for(len)) {
-            return filled(len, group, group, |first, rows| self.copy_flat(first * group, rows));
+            return overwritten(len, group, group, |first, rows| {
+                self.copy_flat(first * group, rows)
+            });
         }
         // Each task takes some columns of all rows.
         let (mut copy, step) = (zeroed(len), task_len(self.len, self.count).max(COLUMNS));

@@ -30,6 +30,13 @@ pub fn tests() -> Tests {
         at_every_level("rounding", |device| {
             sizes::<Float>(device, DType::F32, "normal", 0.9, -0.1);
             sizes::<Float>(device, DType::BF16, "normal", 0.9, -0.1);
+            // The CPU converts f16 in pieces, which these rows end within.
+            for (shape, view) in [[50, 7], [3, 133], [2, 300]]
+                .into_iter()
+                .flat_map(|shape| [(shape, View::Dense), (shape, View::Transposed)])
+            {
+                check(operands::<Float>(device, DType::F16, "normal", shape, view), 0.9, -0.1);
+            }
         }),
         Test::new("every_half", every_half).flex_only(),
     ]);

@@ -22,11 +22,14 @@ pub fn tests() -> Tests {
         shared_rows,
         strided_rows,
         crowded_runs,
+        crowded_bins,
         misleading_samples,
         top_p_and_quantiles,
         trends,
         unsorted_ties,
         narrow_scans,
+        reversed_halves,
+        late_extremes,
         output_in_new_pages,
         reduced_tiles,
         scattered_gradients,
@@ -56,6 +59,11 @@ fn short_rows(device: &Device, dtype: DType) {
             cpu.run(|| case.check(device, &rules(len, &[2])));
         }
         cpu.run(|| Case::rows(dtype, 17, 40, "nans").check(device, &Family::Nth.rules(40)));
+        // The most picks that take a pass each, and one more.
+        for (len, k) in [(9, 4), (9, 5), (64, 18), (64, 19)] {
+            let rules = [false, true].map(|by_index| Rule::First { k, order: Ascending, by_index });
+            cpu.run(|| Case::rows(dtype, 17, len, "special").check(device, &rules));
+        }
     }
 }
 
@@ -124,6 +132,16 @@ fn crowded_runs(device: &Device) {
     for cpu in Cpu::levels() {
         cpu.run(|| check_tensor(x.clone(), 0, &[first(780, Ascending)], "crowded runs"));
     }
+}
+
+/// Most keys share a coarse bin, with long tails or outliers on both sides of it or on one.
+fn crowded_bins(device: &Device) {
+    let tails =
+        [DType::I32, DType::I64, DType::U32].map(|dtype| Case::rows(dtype, 1, 20_001, "heavy"));
+    in_turn(device, &[], tails);
+    let middle = Vec::from_iter((0..70_000).map(|at| at * 7919 % 3001));
+    let x = of_words([&[1 << 63], &middle[..], &[u64::MAX >> 1]].concat(), device);
+    shared().run(|| check_tensor(x, 0, &[first(70_002, Descending)], "both extremes"));
 }
 
 /// The elements at the sampled positions are the smallest, so every bound from them misses.
@@ -217,6 +235,48 @@ fn narrow_scans(device: &Device) {
         });
     }
     shared().run(|| scan::gradient(device, [3, 6, 4100], 1));
+}
+
+/// An f16 scan from the far end, in rows and in lines that end within a piece.
+fn reversed_halves(device: &Device) {
+    let device = device.clone().autodiff();
+    for (shape, cpu) in
+        [[2, 301, 1], [2, 100, 3], [40, 7, 1]].into_iter().zip(Cpu::levels().into_iter().cycle())
+    {
+        let weights = sample::<Float>(&device, DType::F16, "ids:5", shape);
+        let (x, want) = (
+            weights.zeros_like().require_grad(),
+            reference::prefix_sum(&weights.to_data(), 1, false, true),
+        );
+        cpu.run(|| {
+            let got = x.grad(&(x.clone().prefix_sum(1) * weights).backward()).expect("a gradient");
+            assert_same(&got.into_data(), &want, &format!("{shape:?}"));
+        });
+    }
+}
+
+/// One extreme or NaN at each end of a stretch and of a block, with another after it.
+fn late_extremes(device: &Device) {
+    const LEN: usize = 1100;
+    let places = [0, 31, 32, 63, 64, 127, 128, 447, 448, 511, 512, 1023, 1024, LEN - 2];
+    for odd in [f32::NAN, 1.0, -1.0] {
+        let row =
+            |place| (0..LEN).map(move |at| if at == place || at == LEN - 1 { odd } else { 0.0 });
+        let data =
+            TensorData::new(places.into_iter().flat_map(row).collect(), [1, places.len(), LEN]);
+        let x = upload::<3, Float>(data, device);
+        for cpu in Cpu::levels() {
+            cpu.run(|| {
+                reduce::extremes(x.clone(), 2);
+                check_tensor(
+                    x.clone(),
+                    2,
+                    &[first(1, Ascending), first(1, Descending)],
+                    "one odd element",
+                );
+            });
+        }
+    }
 }
 
 /// Tiles that are copied or lie in place, that end with a run of rows, and whose rows end in part of

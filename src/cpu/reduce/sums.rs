@@ -1,13 +1,15 @@
 //! Moments and the sums that skip NaNs. Each is one or two running sums in f64.
 
 use burn::tensor::Bytes;
+use fearless_simd::{Simd, dispatch};
 
 use super::walk::{Kernel, TOGETHER, Tile, walk};
 use crate::cpu::Input;
 use crate::cpu::buffer::{fetch_ahead, zeroed};
-use crate::cpu::number::{Float, Real, pairwise};
+use crate::cpu::number::{Float, Real, pairwise, wides};
 use crate::cpu::parallel::Outputs;
-use crate::cpu::simd::vectorised;
+use crate::cpu::simd::{level, vectorised};
+use crate::cpu::staged::{STAGE, Stage};
 use crate::cpu::view::Rows;
 use crate::reducer::stock::Numbers;
 
@@ -152,20 +154,14 @@ impl<T: Float, S: Sums> Kernel<T> for S {
     fn along(&self, rows: Tile<T>, _: usize) -> Totals {
         let mut totals = Totals::new(rows.count);
         let [a, b, c] = totals.fields();
-        vectorised(
-            #[inline(always)]
-            || {
-                for number in 0..rows.count {
-                    let row = rows.get(number);
-                    let mut total = [0.0, row.first().map_or(0.0, |x| x.term()), 0.0];
-                    for _ in 0..passes::<T, S>() {
-                        total =
-                            S::total(row_sums::<T, S>(row, total[1]), total[1], row.len() as f64);
-                    }
-                    [a[number], b[number], c[number]] = total;
-                }
-            },
-        );
+        dispatch!(level(), simd => for number in 0..rows.count {
+            let row = rows.get(number);
+            let mut total = [0.0, row.first().map_or(0.0, |x| x.term()), 0.0];
+            for _ in 0..passes::<T, S>() {
+                total = S::total(row_sums::<T, S>(simd, row, total[1]), total[1], row.len() as f64);
+            }
+            [a[number], b[number], c[number]] = total;
+        });
         totals
     }
 
@@ -173,31 +169,29 @@ impl<T: Float, S: Sums> Kernel<T> for S {
     fn across(&self, lines: Tile<T>, _: usize) -> Totals {
         let mut totals = Totals::new(lines.len);
         let [a, centres, b] = totals.fields();
-        vectorised(
-            #[inline(always)]
-            || {
-                if S::CENTRED && lines.count > 0 {
-                    centres.iter_mut().zip(lines.get(0)).for_each(|(centre, x)| *centre = x.term());
+        dispatch!(level(), simd => {
+            if S::CENTRED && lines.count > 0 {
+                centres.iter_mut().zip(lines.get(0)).for_each(|(centre, x)| *centre = x.term());
+            }
+            let mut stages = [STAGE; TOGETHER - 1];
+            for pass in 0..passes::<T, S>() {
+                if pass > 0 {
+                    a.fill(0.0);
+                    b.fill(0.0);
                 }
-                for pass in 0..passes::<T, S>() {
-                    if pass > 0 {
-                        a.fill(0.0);
-                        b.fill(0.0);
-                    }
-                    let whole = lines.count - lines.count % TOGETHER;
-                    for first in (0..whole).step_by(TOGETHER) {
-                        add_lines::<T, S, TOGETHER>(lines.four(first), lines.len, centres, a, b);
-                    }
-                    for line in whole..lines.count {
-                        let line = lines.get(line);
-                        add_lines::<T, S, 1>(|at| [line[at]], lines.len, centres, a, b);
-                    }
-                    for ((a, centre), b) in a.iter_mut().zip(&mut *centres).zip(&mut *b) {
-                        [*a, *centre, *b] = S::total([*a, *b], *centre, lines.count as f64);
-                    }
+                let whole = lines.count - lines.count % TOGETHER;
+                for first in (0..whole).step_by(TOGETHER) {
+                    add_four::<T, S>(simd, (lines, first), &mut stages, centres, a, b);
                 }
-            },
-        );
+                for line in whole..lines.count {
+                    let line = lines.get(line);
+                    add_lines::<T, S, 1>(|at| [line[at]], lines.len, centres, a, b);
+                }
+                for ((a, centre), b) in a.iter_mut().zip(&mut *centres).zip(&mut *b) {
+                    [*a, *centre, *b] = S::total([*a, *b], *centre, lines.count as f64);
+                }
+            }
+        });
         totals
     }
 
@@ -210,12 +204,13 @@ impl<T: Float, S: Sums> Kernel<T> for S {
 }
 
 #[inline(always)]
-fn row_sums<T: Float, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
+fn row_sums<T: Float, S: Sums>(simd: impl Simd, row: &[T], centre: f64) -> [f64; 2] {
     let (mut a, mut b, (chunks, rest)) = ([0.0; LANES], [0.0; LANES], row.as_chunks::<LANES>());
     for chunk in chunks {
         fetch_ahead(chunk);
+        let chunk = wides(simd, chunk);
         for lane in 0..LANES {
-            let terms = S::terms(chunk[lane].wide(), centre);
+            let terms = S::terms(chunk[lane], centre);
             (a[lane], b[lane]) = (a[lane] + terms[0], b[lane] + terms[1]);
         }
     }
@@ -230,6 +225,35 @@ fn row_sums<T: Float, S: Sums>(row: &[T], centre: f64) -> [f64; 2] {
         sums = [sums[0] + terms[0], sums[1] + terms[1]];
     }
     sums
+}
+
+#[inline(always)]
+fn add_four<T: Float, S: Sums>(
+    simd: impl Simd,
+    (lines, first): (Tile<T>, usize),
+    [x_stage, y_stage, z_stage]: &mut [Stage; TOGETHER - 1],
+    centres: &[f64],
+    a: &mut [f64],
+    b: &mut [f64],
+) {
+    T::read(
+        simd,
+        lines.get(first),
+        #[inline(always)]
+        |at, w| {
+            let x = T::seen(simd, &lines.get(first + 1)[at..][..w.len()], x_stage);
+            let y = T::seen(simd, &lines.get(first + 2)[at..][..w.len()], y_stage);
+            let z = T::seen(simd, &lines.get(first + 3)[at..][..w.len()], z_stage);
+            let column = |at: usize| [w[at], x[at], y[at], z[at]];
+            add_lines::<T::Seen, S, TOGETHER>(
+                column,
+                w.len(),
+                &centres[at..],
+                &mut a[at..],
+                &mut b[at..],
+            );
+        },
+    );
 }
 
 #[inline(always)]

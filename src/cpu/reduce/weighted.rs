@@ -1,12 +1,13 @@
 //! Sums of rows with a weight for each column.
 
 use burn::tensor::Bytes;
+use fearless_simd::dispatch;
 
 use super::walk::{Kernel, TOGETHER, Tile, walk};
 use crate::cpu::Input;
 use crate::cpu::buffer::zeroed;
 use crate::cpu::number::{Float, dot, with_float};
-use crate::cpu::simd::vectorised;
+use crate::cpu::simd::{level, vectorised};
 use crate::cpu::view::Rows;
 use crate::op::Factor;
 
@@ -37,14 +38,11 @@ impl<T: Float> Kernel<T> for Weighted<'_, T> {
 
     fn along(&self, rows: Tile<T>, first: usize) -> Self::Totals {
         let mut totals = vec![T::Wide::default(); rows.count];
-        vectorised(
-            #[inline(always)]
-            || {
-                for (number, total) in totals.iter_mut().enumerate() {
-                    *total = dot(rows.get(number), &self.0[first..]);
-                }
-            },
-        );
+        dispatch!(level(), simd => {
+            for (number, total) in totals.iter_mut().enumerate() {
+                *total = dot(simd, rows.get(number), &self.0[first..]);
+            }
+        });
         totals
     }
 

@@ -79,14 +79,11 @@ pub(super) fn scan_whole_slabs<T: Number<Sum: Running>>(
     // The sums of an exclusive scan are those of terms that come a line later.
     let delay = if how.exclusive { width } else { 0 };
     for (source, output) in source.chunks(step).zip(output.chunks_mut(step)) {
-        vectorised(
-            #[inline(always)]
-            || {
-                widen(source, &mut block[delay..], how);
-                within_slabs(&mut block[..source.len()], slab, width, delay);
-                round(&block, output, how);
-            },
-        );
+        dispatch!(level(), simd => {
+            widen(simd, source, &mut block[delay..], how);
+            within_slabs(&mut block[..source.len()], slab, width, delay);
+            round(simd, &block, output, how);
+        });
     }
 }
 
@@ -158,14 +155,14 @@ fn in_blocks<S: Simd, T: Number<Sum: Running>>(
     while let Some((source, output)) = if how.reverse { blocks.next_back() } else { blocks.next() }
     {
         let len = source.len();
-        widen(source, &mut block[NARROW..], how);
+        widen(simd, source, &mut block[NARROW..], how);
         if width == 1 {
             let (sum, terms) = (block[before], &mut block[NARROW..][..len.next_multiple_of(4)]);
             Running::accumulate(simd, sum, terms.as_chunks_mut().0);
         } else {
             down_columns(&mut block[before..NARROW + len], width);
         }
-        round(&block[if how.exclusive { before } else { NARROW }..], output, how);
+        round(simd, &block[if how.exclusive { before } else { NARROW }..], output, how);
         block.copy_within(before + len..NARROW + len, before);
     }
 }
@@ -204,23 +201,34 @@ fn down_columns<R: Running>(terms: &mut [R], width: usize) {
 }
 
 #[inline(always)]
-fn widen<T: Number>(source: &[T], terms: &mut [T::Sum], how: Scan) {
+fn widen<T: Number>(simd: impl Simd, source: &[T], terms: &mut [T::Sum], how: Scan) {
     fetch_ahead(source);
-    let widen = |(term, x): (&mut T::Sum, &T)| *term = x.term();
-    match how.reverse {
-        true => terms.iter_mut().zip(source.iter().rev()).for_each(widen),
-        false => terms.iter_mut().zip(source).for_each(widen),
-    }
+    let widen = |(term, x): (&mut T::Sum, &T::Seen)| *term = x.term();
+    T::read(
+        simd,
+        source,
+        #[inline(always)]
+        |first, piece| match how.reverse {
+            true => terms[..source.len() - first].iter_mut().rev().zip(piece).for_each(widen),
+            false => terms[first..].iter_mut().zip(piece).for_each(widen),
+        },
+    );
 }
 
 #[inline(always)]
-fn round<T: Number>(sums: &[T::Sum], output: &mut [T], how: Scan) {
-    let (sums, round) =
-        (&sums[..output.len()], |(output, &sum): (&mut T, &T::Sum)| *output = T::round(sum));
-    match how.reverse {
-        true => output.iter_mut().zip(sums.iter().rev()).for_each(round),
-        false => output.iter_mut().zip(sums).for_each(round),
-    }
+fn round<T: Number>(simd: impl Simd, sums: &[T::Sum], output: &mut [T], how: Scan) {
+    let sums = &sums[..output.len()];
+    let round = |(output, &sum): (&mut T::Seen, &T::Sum)| *output = Number::round(sum);
+    T::write(
+        simd,
+        output,
+        false,
+        #[inline(always)]
+        |first, piece| match how.reverse {
+            true => piece.iter_mut().zip(sums[..sums.len() - first].iter().rev()).for_each(round),
+            false => piece.iter_mut().zip(&sums[first..]).for_each(round),
+        },
+    );
 }
 
 pub(super) trait Running: Copy + Default + Add<Output = Self> {

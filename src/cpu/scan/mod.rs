@@ -7,12 +7,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use burn::tensor::Bytes;
+use fearless_simd::dispatch;
 
 use super::Input;
-use super::buffer::{RUN_AHEAD, filled, prefetch_run, zeroed};
+use super::buffer::{RUN_AHEAD, overwritten, prefetch_run, uncleared, zeroed};
 use super::number::{Number, with_float};
 use super::parallel::{poll, share, task_len, threads_for};
-use super::simd::vectorised;
+use super::simd::level;
 use super::view::Rows;
 use super::word::with_word;
 use crate::op::Scan;
@@ -53,7 +54,7 @@ fn sums<T: Number<Sum: Running>>(input: Input, dim: usize, how: Scan) -> Bytes {
     let many = source.len() >= MANY_SLABS * slab;
     let strips = !many && width >= 8 * THIN_STRIP && slab < FEW_PARTS * part;
     if many || (slab <= part && !strips) {
-        return Bytes::from_elems(filled(
+        return Bytes::from_elems(overwritten(
             source.len(),
             slab,
             slab * cost::<T>(),
@@ -66,7 +67,8 @@ fn sums<T: Number<Sum: Running>>(input: Input, dim: usize, how: Scan) -> Bytes {
             },
         ));
     }
-    let mut output = zeroed(source.len());
+    // Strips share pages, and all threads would wait for each new one.
+    let mut output = if strips { zeroed(source.len()) } else { uncleared(source.len()) };
     let slabs = source.chunks(slab).zip(output.chunks_mut(slab));
     if strips {
         in_strips(slabs, source.len(), (width, slab), how);
@@ -163,33 +165,30 @@ fn total<T: Number<Sum: Running>>(source: &[T], totals: &mut [T::Sum]) {
     let (width, mut few) = (totals.len(), [T::Sum::default(); 2 * CHAINS]);
     totals.fill(T::Sum::default());
     let chains = if width < CHAINS { CHAINS.next_multiple_of(width) } else { 0 };
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut source = source;
-            if chains == CHAINS {
-                let (lines, mut sums);
-                ((lines, source), sums) = (source.as_chunks(), [T::Sum::default(); CHAINS]);
-                for line in lines {
-                    let line: &[T; CHAINS] = line;
-                    prefetch_run(line, RUN_AHEAD, CHAINS);
-                    add_line(&mut sums, line);
-                }
-                few[..CHAINS].copy_from_slice(&sums);
+    dispatch!(level(), simd => {
+        let mut source = source;
+        if chains == CHAINS {
+            let (lines, mut sums);
+            ((lines, source), sums) = (source.as_chunks(), [T::Sum::default(); CHAINS]);
+            for line in lines {
+                let line: &[T; CHAINS] = line;
+                prefetch_run(line, RUN_AHEAD, CHAINS);
+                add_line(&mut sums, T::seen(simd, line, &mut [0.0; CHAINS]));
             }
-            let sums = if chains > 0 { &mut few[..chains] } else { &mut *totals };
-            for line in source.chunks(sums.len()) {
-                add_line(sums, line);
-            }
-        },
-    );
+            few[..CHAINS].copy_from_slice(&sums);
+        }
+        let sums = if chains > 0 { &mut few[..chains] } else { &mut *totals };
+        for line in source.chunks(sums.len()) {
+            T::read(simd, line, #[inline(always)] |at, piece| add_line(&mut sums[at..], piece));
+        }
+    });
     for line in few[..chains].chunks(width) {
         totals.iter_mut().zip(line).for_each(|(total, &sum)| *total = *total + sum);
     }
 }
 
 #[inline(always)]
-fn add_line<T: Number<Sum: Running>>(sums: &mut [T::Sum], line: &[T]) {
+fn add_line<T: Number>(sums: &mut [T::Sum], line: &[T]) {
     for (sum, x) in sums.iter_mut().zip(line) {
         *sum = *sum + x.term();
     }

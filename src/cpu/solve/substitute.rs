@@ -95,7 +95,7 @@ pub(super) fn solve_block<F: Real, const W: usize>(
             let (row, (own, weights, known)) = (step.0.start, split(band, t, step));
             match strip(own, known) {
                 Some((own, known)) => _ = in_bands::<_, F, 1, 4>(simd, (own, 0), weights, known, width),
-                None => own[0][0] -= dot(weights.row(0, known.len()), known.as_flattened()),
+                None => own[0][0] -= dot(simd, weights.row(0, known.len()), known.as_flattened()),
             }
             if !triangle.unit {
                 let diagonal = t.row(row, row + 1)[row];
@@ -118,7 +118,7 @@ fn subtract<S: Simd, F: Real, const W: usize>(
         Some((own, known)) => subtract_product_with(simd, own, weights, known, width),
         None => {
             for (row, x) in own.as_flattened_mut().iter_mut().enumerate() {
-                *x -= dot(weights.row(row, known.len()), known.as_flattened());
+                *x -= dot(simd, weights.row(row, known.len()), known.as_flattened());
             }
         }
     }
