@@ -158,7 +158,7 @@ fn to_ends<B: Pullback>(
 }
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.
-fn per_number<B: ExtraOps>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
+fn per_number<B: Pullback>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
     in_single::<B>(grad, |grad, widen| {
         let op = Op::Reduce { dim, reduction: Reduction::Numbers(Numbers::Count) };
         let spec = Spec::new(grad.shape(), grad.dtype());

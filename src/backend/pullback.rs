@@ -14,6 +14,11 @@ pub(super) trait Pullback: ExtraOps {
         Self::float_mul_scalar(grad, scale.into())
     }
 
+    /// Halves as f32.
+    fn widened(x: FloatTensor<Self>) -> FloatTensor<Self> {
+        Self::float_cast(x, DType::F32.into())
+    }
+
     /// Gives `grad`, which is reduced along a dim, to each element of `x` that is not NaN.
     fn to_numbers(grad: FloatTensor<Self>, x: &FloatTensor<Self>) -> FloatTensor<Self> {
         let bool_dtype = get_device_settings::<Self>(&x.device()).bool_dtype;
@@ -92,7 +97,7 @@ impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {
 mod flex {
     use burn::backend::ops::{FloatTensorOps, IntTensorOps};
     use burn::backend::{Flex, TensorMetadata};
-    use burn::tensor::{IntDType, Shape};
+    use burn::tensor::{DType, IntDType, Shape};
     use burn_flex::{FlexTensor, Layout};
 
     use crate::backend::flex::input;
@@ -102,6 +107,10 @@ mod flex {
         fn scaled(grad: FlexTensor, scale: f64) -> FlexTensor {
             let bytes = pullback::scaled(input(&grad), scale);
             FlexTensor::new(bytes, Layout::contiguous(grad.shape()), grad.dtype())
+        }
+
+        fn widened(x: FlexTensor) -> FlexTensor {
+            FlexTensor::new(pullback::widened(input(&x)), Layout::contiguous(x.shape()), DType::F32)
         }
 
         fn to_numbers(grad: FlexTensor, x: &FlexTensor) -> FlexTensor {
@@ -140,7 +149,7 @@ mod flex {
 }
 
 /// Calls `compute(grad, widen)` in at least f32, as a count can overflow a half, and rounds back.
-pub(super) fn in_single<B: ExtraOps>(
+pub(super) fn in_single<B: Pullback>(
     grad: FloatTensor<B>,
     compute: impl FnOnce(FloatTensor<B>, &dyn Fn(&FloatTensor<B>) -> FloatTensor<B>) -> FloatTensor<B>,
 ) -> FloatTensor<B> {
@@ -148,7 +157,7 @@ pub(super) fn in_single<B: ExtraOps>(
     if dtype.size() >= 4 {
         return compute(grad, &Clone::clone);
     }
-    let widen = |x: &FloatTensor<B>| B::float_cast(x.clone(), DType::F32.into());
+    let widen = |x: &FloatTensor<B>| B::widened(x.clone());
     B::float_cast(compute(widen(&grad), &widen), dtype.into())
 }
 

@@ -3,10 +3,11 @@
 use burn::tensor::Bytes;
 
 use super::Input;
-use super::buffer::filled;
+use super::buffer::{filled, overwritten};
 use super::elementwise::map;
 use super::number::{Float, with_float};
 use super::parallel::build_rows;
+use super::simd::vectorised;
 use super::strided::restore_dim;
 use super::view::Rows;
 use super::word::{Word, with_word};
@@ -22,6 +23,20 @@ pub(crate) fn scaled(grad: Input, scale: f64) -> Bytes {
         )
     }
     with_float!(grad.dtype, of(grad, scale), unreachable!("gradients are floats"))
+}
+
+/// `x` in the floats that it is computed in.
+pub(crate) fn widened(x: Input) -> Bytes {
+    fn of<T: Float>(x: Input) -> Bytes {
+        let x = Rows::<T>::innermost(x).dense();
+        Bytes::from_elems(overwritten(x.len(), 1, 1, |first, block: &mut [T::Wide]| {
+            vectorised(
+                #[inline(always)]
+                || block.iter_mut().zip(&x[first..]).for_each(|(wide, x)| *wide = x.wide()),
+            );
+        }))
+    }
+    with_float!(x.dtype, of(x), unreachable!("gradients are floats"))
 }
 
 pub(crate) fn product(inputs @ [grad, _]: [Input; 2]) -> Bytes {
