@@ -8,7 +8,9 @@ use burn::tensor::Bytes;
 use super::codes::Codes;
 use super::marks::Marks;
 use super::tally::{AHEAD, BATCH, Tally};
-use crate::cpu::buffer::{RUN_AHEAD, atomic, index_bytes, prefetch, prefetch_run, zeroed};
+use crate::cpu::buffer::{
+    RUN_AHEAD, atomic, index_bytes, prefetch, prefetch_run, uncleared, zeroed,
+};
 use crate::cpu::keys::{key, vectorised_for_class};
 use crate::cpu::masks::{BLOCK, WORD, ones, pack};
 use crate::cpu::parallel::{fill_rows, ranges, share, task_len};
@@ -69,14 +71,18 @@ struct Groups<W> {
 }
 
 impl<W: Word> Groups<W> {
-    fn new(count: usize, Wanted { len, padded, indices }: Wanted) -> Self {
-        let (room, list) = (if padded { len } else { count }, |len| zeroed(len * indices as usize));
+    /// The `inverse` is written in order, unless it is `scattered`.
+    fn new(count: usize, Wanted { len, padded, indices }: Wanted, scattered: bool) -> Self {
+        fn buffer<T: Word>(len: usize, cleared: bool) -> Vec<T> {
+            if cleared { zeroed(len) } else { uncleared(len) }
+        }
+        let (room, lists) = (if padded { len } else { count }, usize::from(indices));
         Self {
             count,
-            values: zeroed(room),
-            firsts: list(room),
-            inverse: list(len),
-            counts: list(room),
+            values: buffer(room, padded),
+            firsts: buffer(lists * room, padded),
+            inverse: buffer(lists * len, scattered),
+            counts: buffer(lists * room, padded),
         }
     }
 }
@@ -86,7 +92,7 @@ fn of_runs<W: Word>(x: &[W], places: Option<&[u32]>, format: Format, wanted: Wan
     let heads = Marks::new(x.len(), ranges(x.len(), Marks::step(x.len())), |_, first, words| {
         mark_heads(x, first, words, format);
     });
-    let mut groups = Groups::new(heads.count, wanted);
+    let mut groups = Groups::new(heads.count, wanted, places.is_some());
     let lists = heads.split(&mut groups.firsts).zip(heads.split(&mut groups.counts));
     let tasks = heads.tasks().zip(heads.split(&mut groups.values)).zip(lists);
     share(tasks, |((range, values), (firsts, counts))| {
@@ -177,7 +183,7 @@ fn of_codes<W: Word>(x: &[W], codes: Codes, range: usize, wanted: Wanted) -> Gro
     // Other formats have keys that several elements share.
     let decodes = matches!(codes.format.class, Class::Signed | Class::Unsigned);
     let wanted = Wanted { indices: wanted.indices || !decodes, ..wanted };
-    let mut groups = Groups::<W>::new(present.count, wanted);
+    let mut groups = Groups::<W>::new(present.count, wanted, false);
     let mut table = zeroed::<u32>(range);
     let lists = present.split(&mut groups.values).zip(present.split(&mut groups.counts));
     let tasks = present.tasks().zip(table.chunks_mut(Marks::step(range))).zip(lists);
