@@ -182,10 +182,14 @@ fn copy_strided<T: Copy>(data: &[T], first: isize, stride: isize, copy: &mut [T]
     let Some(steps) = copy.len().checked_sub(1) else { return };
     let last = first as i128 + steps as i128 * stride as i128;
     assert!([first as i128, last].iter().all(|end| (0..data.len() as i128).contains(end)));
-    for (at, element) in copy.iter_mut().enumerate() {
-        // SAFETY: The place lies from `first` to `last`, and both are within `data`.
-        *element = unsafe { *data.get_unchecked((first + at as isize * stride) as usize) };
+    // SAFETY: Each `at` is a place in `copy`, so this lies from `first` to `last`, within `data`.
+    let read = |at: usize| unsafe { *data.get_unchecked((first + at as isize * stride) as usize) };
+    // A loop of one element a turn is half as quick where it straddles two cache lines.
+    let (fours, rest) = copy.as_chunks_mut::<4>();
+    for (number, four) in fours.iter_mut().enumerate() {
+        *four = std::array::from_fn(|at| read(4 * number + at));
     }
+    (4 * fours.len()..).zip(rest).for_each(|(at, element)| *element = read(at));
 }
 
 /// A tensor of any dtype that is stored in `elements`.

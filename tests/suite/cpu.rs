@@ -258,7 +258,7 @@ fn reversed_halves(device: &Device) {
 /// One extreme or NaN at each end of a stretch and of a block, with another after it.
 fn late_extremes(device: &Device) {
     const LEN: usize = 1100;
-    let places = [0, 31, 32, 63, 64, 127, 128, 447, 448, 511, 512, 1023, 1024, LEN - 2];
+    let places = [0, 3, 4, 7, 8, 31, 32, 63, 64, 127, 128, 447, 448, 511, 512, 1023, 1024, LEN - 2];
     for odd in [f32::NAN, 1.0, -1.0] {
         let row =
             |place| (0..LEN).map(move |at| if at == place || at == LEN - 1 { odd } else { 0.0 });

@@ -3,9 +3,10 @@
 use burn::tensor::Bytes;
 use fearless_simd::{dispatch, prelude::*};
 
+use super::block::{STRETCH, lanes, locate, tops};
 use super::walk::{Kernel, LINES, TOGETHER, Tile, walk};
 use crate::cpu::Input;
-use crate::cpu::buffer::{fetch_ahead, index_bytes, zeroed};
+use crate::cpu::buffer::{index_bytes, zeroed};
 use crate::cpu::keys::Keying;
 use crate::cpu::simd::{level, vectorised};
 use crate::cpu::view::Rows;
@@ -16,8 +17,6 @@ use crate::order::{Format, Order};
 /// Elements of a row that are searched for their best key alone. Only the best block of a leaf is
 /// read again for the index.
 const BLOCK: usize = 512;
-/// Vectors that are searched for a key without a branch, which would cost as much if it is missed.
-const STRETCH: usize = 8;
 /// The most elements in a vector.
 const MOST_LANES: usize = 64;
 const _: () = assert!(LINES <= 256, "the narrowest word numbers the lines");
@@ -116,11 +115,10 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
     fn along(&self, rows: Tile<W>, first: usize) -> Bests<W> {
         let (keying, flips, len) = (self.keying, self.flips, rows.len);
         let (mut keys, mut indices) = (vec![W::zeroed(); N * rows.count], vec![0; N * rows.count]);
+        // Nothing beats a NaN on the last side, and the other side then takes it too.
+        let winning_nan = keying.nan.filter(|_| flips[N - 1] == W::zeroed());
         dispatch!(level(), simd => {
             let lanes = lanes::<_, W>(simd);
-            // The last block reaches back, if it would not fill a vector.
-            let end = len.max(lanes);
-            let block = |start: usize| start.min(end - lanes)..end.min(start + BLOCK);
             let mut padded = [W::zeroed(); MOST_LANES];
             for number in 0..rows.count {
                 let (mut row, mut bests) = (rows.get(number), [(W::zeroed(), 0); N]);
@@ -129,13 +127,22 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
                     padded[..len].copy_from_slice(row);
                     row = &padded;
                 }
-                for start in (0..len).step_by(BLOCK) {
+                // Where NaNs are common, the first vector settles a row.
+                if let Some(nan) = winning_nan
+                    && len > STRETCH * lanes
+                    && keying.keys(simd, &row[..lanes]).simd_eq(nan).any_true()
+                {
+                    row = &row[..lanes];
+                }
+                let end = row.len().min(len.max(lanes));
+                // The last block reaches back, if it would not fill a vector.
+                let block = |start: usize| start.min(end - lanes)..end.min(start + BLOCK);
+                for start in (0..end).step_by(BLOCK) {
                     let tops = tops(simd, keying, flips, &row[block(start)]);
                     for (best, top) in bests.iter_mut().zip(tops) {
                         *best = std::hint::select_unpredictable(top > best.0, (top, start), *best);
                     }
-                    // Nothing beats a NaN on the last side, and the other side then takes it too.
-                    if Some(bests[N - 1].0) == keying.nan && flips[N - 1] == W::zeroed() {
+                    if Some(bests[N - 1].0) == winning_nan {
                         break;
                     }
                 }
@@ -176,77 +183,6 @@ impl<W: Word, const N: usize> Kernel<W> for Extremes<W, N> {
         keys.truncate(N * len);
         Bests { keys, indices }
     }
-}
-
-#[inline(always)]
-fn lanes<S: Simd, W: Word>(_: S) -> usize {
-    W::Vector::<S>::LEN
-}
-
-/// The best key of a block on each side. The last vector of a short one overlaps the one before, so
-/// there is no scalar tail.
-#[inline(always)]
-fn tops<S: Simd, W: Word, const N: usize>(
-    simd: S,
-    keying: Keying<W>,
-    flips: [W; N],
-    block: &[W],
-) -> [W; N] {
-    fetch_ahead(block);
-    let (lanes, mut bests) = (W::Vector::<S>::LEN, [W::zeroed(); N]);
-    if let Ok(whole) = <&[W; BLOCK]>::try_from(block) {
-        // The compiler unrolls this better.
-        for &element in whole {
-            for (best, flip) in bests.iter_mut().zip(flips) {
-                *best = merit(&keying, element, flip).max(*best);
-            }
-        }
-        return bests;
-    }
-    let last = keying.keys(simd, &block[block.len() - lanes..]);
-    let mut tops = [last; N];
-    for side in 0..N {
-        tops[side] ^= flips[side];
-    }
-    for elements in block[..block.len() - 1].chunks_exact(lanes) {
-        let keys = keying.keys(simd, elements);
-        for side in 0..N {
-            tops[side] = tops[side].max(keys ^ flips[side]);
-        }
-    }
-    for side in 0..N {
-        bests[side] = tops[side].reduce_max();
-    }
-    bests
-}
-
-/// The first place in a block that has `key`.
-#[inline(always)]
-fn locate<S: Simd, W: Word>(simd: S, keying: Keying<W>, mut block: &[W], key: W) -> usize {
-    let lanes = W::Vector::<S>::LEN;
-    let mut skipped = 0;
-    while block.len() >= 3 * STRETCH * lanes {
-        let mut found = keying.keys(simd, &block[..lanes]).simd_eq(key);
-        for elements in block[lanes..STRETCH * lanes].chunks_exact(lanes) {
-            found |= keying.keys(simd, elements).simd_eq(key);
-        }
-        if found.any_true() {
-            block = &block[..STRETCH * lanes];
-        } else {
-            (block, skipped) = (&block[STRETCH * lanes..], skipped + STRETCH * lanes);
-        }
-    }
-    let (mut first, mut place) = (block.len(), 0);
-    while first > 0 {
-        first = first.saturating_sub(lanes);
-        let found = keying.keys(simd, &block[first..first + lanes]).simd_eq(key).to_bitmask();
-        place = std::hint::select_unpredictable(
-            found != 0,
-            first + found.trailing_zeros() as usize,
-            place,
-        );
-    }
-    skipped + place
 }
 
 /// Raises each of `tops` to the best key in a few lines, and notes that line in `places`. The

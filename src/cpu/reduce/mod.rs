@@ -1,6 +1,7 @@
 //! Reductions. `walk` cuts the rows into tiles for a kernel: one of the stock ones, or that
 //! which runs a user's reducer.
 
+mod block;
 mod extremes;
 mod machine;
 mod recorded;
