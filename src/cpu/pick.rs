@@ -83,7 +83,9 @@ impl<W: Word> Job<'_, W> {
     fn row_cost(&self) -> usize {
         let (count, len) = (self.rows.count, self.rows.len);
         match self.rule.0 {
-            Rule::First { k, .. } if len > QUICK_SHARE * k && !short::suits(count, len) => {
+            Rule::First { k, .. }
+                if len > QUICK_SHARE * k && !short::suits(count, len, self.rule.0) =>
+            {
                 len + QUICK_ROW_COST + QUICK_PICK_COST * k
             }
             _ => len * SORT_COST,
@@ -101,7 +103,11 @@ impl<W: Word> Job<'_, W> {
     /// How many rows are best read at once.
     fn together(&self) -> usize {
         let is_strided = self.rows.stride != 1;
-        if is_strided || short::suits(self.rows.count, self.rows.len) { TOGETHER } else { 1 }
+        if is_strided || short::suits(self.rows.count, self.rows.len, self.rule.0) {
+            TOGETHER
+        } else {
+            1
+        }
     }
 
     fn fill(&self, rows: Range<usize>, mut values: &mut [W], mut indices: &mut [u32]) {
@@ -113,7 +119,7 @@ impl<W: Word> Job<'_, W> {
             let count = batch_rows.min(rows.end - first);
             let values = take_or(&mut values, count * k, &mut spare_values);
             let indices = take_or(&mut indices, count * k, &mut spare_indices);
-            if short::suits(self.rows.count, len) {
+            if short::suits(self.rows.count, len, self.rule.0) {
                 short::choose(self.keying, (self.rows, first), self.rule, values, indices);
                 continue;
             }

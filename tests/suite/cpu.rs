@@ -60,7 +60,8 @@ fn short_rows(device: &Device, dtype: DType) {
         }
         cpu.run(|| Case::rows(dtype, 17, 40, "nans").check(device, &Family::Nth.rules(40)));
         // The most picks that take a pass each, and one more.
-        for (len, k) in [(9, 4), (9, 5), (64, 18), (64, 19)] {
+        for (len, k) in [(9, 4), (9, 5), (64, 18), (64, 19), (65, 18), (65, 19), (400, 2), (400, 3)]
+        {
             let rules = [false, true].map(|by_index| Rule::First { k, order: Ascending, by_index });
             cpu.run(|| Case::rows(dtype, 17, len, "special").check(device, &rules));
         }

@@ -16,13 +16,22 @@ use crate::op::{Nans, Nth, Rule};
 /// With fewer rows, so many lanes are idle that each row is better ranked alone.
 const FEWEST_ROWS: usize = 4;
 
-/// Up to this many picks, a pass for each is quicker than comparing all pairs.
-fn few(len: usize) -> usize {
-    len / 4 + 2
+/// What it costs to bring a column into the lanes, in passes over it.
+const COPY_COST: usize = 4;
+/// What it costs to select from a row by itself, in passes over one column.
+const SELECTION_COST: usize = 2400;
+
+pub fn suits(rows: usize, len: usize, rule: Rule) -> bool {
+    match len <= LONGEST {
+        true => rows >= FEWEST_ROWS,
+        false => rows >= TOGETHER && takes_passes(len, rule),
+    }
 }
 
-pub fn suits(rows: usize, len: usize) -> bool {
-    len <= LONGEST && rows >= FEWEST_ROWS
+/// Whether a pass for each pick is quicker than comparing all pairs, and than a selection.
+fn takes_passes(len: usize, rule: Rule) -> bool {
+    let Rule::First { k, .. } = rule else { return false };
+    k < len && k <= len / 4 + 2 && len <= SELECTION_COST / (k + COPY_COST)
 }
 
 /// As [`Ranker::choose`](super::Ranker::choose), for as many rows from `first` on as fill the
@@ -46,7 +55,7 @@ pub fn choose<W: Word>(
         match rule {
             Rule::Mode => modes(keys, keying.nan, indices),
             Rule::Nth(Nth { nans: Nans::Win, .. }) if first_nans(keys, keying.nan, indices) => {}
-            Rule::First { k, by_index, .. } if k < len && k <= few(len) => {
+            Rule::First { k, by_index, .. } if takes_passes(len, rule) => {
                 dispatch!(level(), simd => leaders(simd, keys, k, indices));
                 if by_index {
                     indices.chunks_exact_mut(k).for_each(<[u32]>::sort_unstable);
