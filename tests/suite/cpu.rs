@@ -26,6 +26,7 @@ pub fn tests() -> Tests {
         misleading_samples,
         top_p_and_quantiles,
         trends,
+        majorities,
         unsorted_ties,
         narrow_scans,
         reversed_halves,
@@ -214,6 +215,17 @@ fn trends(device: &Device) {
     let (len, seam) = (150_000, 16_384 + 131_072);
     let x = of_words((0..len).map(|at| if at == seam { 0 } else { at + 1 }).collect(), device);
     shared().run(|| check_tensor(x, 0, &[first(2, Ascending)], "a step back between two parts"));
+}
+
+/// A value fills the middle of a row: just half of it, which a smaller one ties, or more.
+fn majorities(device: &Device) {
+    for middle in [1e30, f32::NAN] {
+        for end in [70, 71] {
+            let row = (0..100).map(|at| if (20..end).contains(&at) { middle } else { -0.1 });
+            let x = Tensor::<1>::from_floats(&Vec::from_iter(row)[..], device);
+            check_tensor(x, 0, &[Rule::Mode], &format!("{middle} up to {end}"));
+        }
+    }
 }
 
 /// The last element that is wanted has ties on both sides, in its block and in others.

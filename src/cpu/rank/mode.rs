@@ -21,7 +21,7 @@ impl<K: Key> Ranker<K> {
         let squeeze = self.squeeze(keying, row);
         let part_len = self.part_len(row.len(), MIN_TASK).min(row.len());
         if squeeze.largest >= MOST_COUNTERS.min(COUNTERS_PER_ELEMENT * part_len as u64) {
-            return self.mode_by_sorting(keying, row);
+            return self.majority(keying, row).unwrap_or_else(|| self.mode_by_sorting(keying, row));
         }
         let binning = Binning::exact(keying, squeeze);
         let mut counts = std::mem::take(&mut self.counts);
@@ -50,6 +50,15 @@ impl<K: Key> Ranker<K> {
         let Some(winner) = winner else { return 0 };
         self.find(row, move |element| squeeze.code(keying.key(element)) == winner)
             .expect("it was counted")
+    }
+
+    /// The first position of a value that fills over half of the row, as a mask can. Only one that
+    /// two of three places have is counted.
+    fn majority<W: Word<Key = K>>(&self, keying: Keying<K>, row: &[W]) -> Option<usize> {
+        let [a, b, c] = [1, 2, 3].map(|quarter| keying.key(row[row.len() / 4 * quarter]));
+        let key = if a == b || a == c { a } else { (b == c).then_some(b)? };
+        let wins = Some(key) != keying.nan && self.count(keying, row, key) > row.len() / 2;
+        wins.then(|| self.find(row, move |element| keying.key(element) == key))?
     }
 
     fn mode_by_sorting<W: Word<Key = K>>(&mut self, keying: Keying<K>, row: &[W]) -> usize {
