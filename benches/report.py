@@ -171,6 +171,10 @@ def cpu_cliffs():
     return spread("cpu-cliffs", "flex")
 
 
+def cpu_cliffs_two_cores():
+    return spread("cpu-cliffs-two-cores", "flex")
+
+
 def tenfold():
     measured, rows = timings("h100-tenfold"), []
     keys = [tuple(row[column] for column in KEY) for row in read(HERE / "tenfold.csv")]
@@ -231,7 +235,7 @@ def sweeps_chart():
 
 PAGES = {
     "benchmarks.md": (summary, gpu_table, variants, patterns, cliffs, tenfold),
-    "benchmarks-cpu.md": (cpu_table, cpu_compaction, cpu_patterns, cpu_tiny, cpu_cliffs),
+    "benchmarks-cpu.md": (cpu_table, cpu_compaction, cpu_patterns, cpu_tiny, cpu_cliffs, cpu_cliffs_two_cores),
 }
 for name, makers in PAGES.items():
     page = (DOCS / name).read_text(encoding="utf-8")
