@@ -46,6 +46,13 @@ impl Test {
         self.unless(|device| (backend(device) != "flex").then(|| "it is about the CPU path".into()))
     }
 
+    /// Spares the reference a test of the other backends' thresholds.
+    pub fn large(self) -> Self {
+        self.unless(|device| {
+            (backend(device) == "ndarray").then(|| "the reference is for small inputs".into())
+        })
+    }
+
     /// Runs the test only with `SUITE_HUGE` set.
     pub fn slow(self) -> Self {
         self.unless(|_| {

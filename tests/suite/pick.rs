@@ -15,7 +15,8 @@ pub fn tests() -> Tests {
     tests.extend(per_dtype("dtype", &[&FLOATS[..], &INTS].concat(), dtype));
     for family in [Family::Sort, Family::Topk, Family::Nth, Family::Mode] {
         let name = format!("{family:?}").to_lowercase();
-        tests.push(Test::new(format!("{name}_lengths"), move |device| lengths(device, family)));
+        let every_length = move |device: &Device| lengths(device, family);
+        tests.push(Test::new(format!("{name}_lengths"), every_length).large());
         tests.push(Test::new(format!("{name}_row_counts"), move |device| {
             row_counts(device, family)
         }));

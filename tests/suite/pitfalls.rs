@@ -23,7 +23,6 @@ pub fn tests() -> Tests {
         nan_in_topk,
         tie_order,
         k_at_its_ends,
-        new_values_of_k,
         row_length_ceilings,
         row_count_ceilings,
         stride_zero,
@@ -34,6 +33,7 @@ pub fn tests() -> Tests {
         mode_with_nan,
         median_with_nan,
     ];
+    tests.push(Test::new("new_values_of_k", new_values_of_k).large());
     tests.extend(per_dtype("nan_in", &[DType::F16, DType::BF16], nan_in_half_types));
     tests.push(Test::new("offsets_past_32_bits", offsets_past_32_bits).tuned(Tuning::default()));
     tests
@@ -110,7 +110,14 @@ fn k_at_its_ends(device: &Device) {
 fn new_values_of_k(device: &Device) {
     Case::rows(DType::F32, 2, 4096, "normal")
         .check(device, &[13, 50, 300].map(|k| first(k, Descending)));
-    Case::rows(DType::F32, 1, 2_000_000, "normal").check(device, &[first(1000, Descending)]);
+    const LEN: i64 = 2_000_000;
+    let shuffled = |at: i64| at * 7919 % LEN;
+    let row: Vec<f32> = (0..LEN).map(|at| shuffled(at) as f32).collect();
+    let (values, indices) =
+        floats::<1>(&row[..], device).topk_stable_with_indices(1000, 0, Descending);
+    let best = (LEN - 1000..LEN).rev();
+    assert!(to_floats(values).into_iter().eq(best.clone().map(|value| value as _)));
+    assert!(to_ints(indices).into_iter().map(shuffled).eq(best));
 }
 
 fn row_length_ceilings(device: &Device) {

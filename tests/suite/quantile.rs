@@ -19,7 +19,7 @@ pub fn tests() -> Tests {
     tests.extend(per_dtype("dtype", &FLOATS, dtype));
     let tuning = Tuning { fan_out: 6, ..partitioning() };
     tests.push(Test::new("dropped_buckets", long_rows).tuned(tuning));
-    tests.push(Test::new("no_size_cap_f32", |device| no_size_cap(device, DType::F32)));
+    tests.push(Test::new("no_size_cap_f32", |device| no_size_cap(device, DType::F32)).large());
     let doubles = Test::new("no_size_cap_f64", |device| no_size_cap(device, DType::F64));
     tests.push(doubles.needs(DType::F64).slow());
     tests

@@ -66,18 +66,14 @@ fn test(name: String, bytes: usize, run: impl FnOnce(&Device) + Send + 'static) 
     let obstacle = move |device: &Device| {
         let bytes =
             (bytes >> shrinkage()) * if has_indices { index_dtype(device).size() / 4 } else { 1 };
-        match buffer_limit(device) {
-            Some(limit) if limit <= bytes as u64 => {
-                Some(format!("its buffers end at {limit} bytes"))
-            }
-            _ => (backend(device) == "ndarray").then(|| "the reference is for small inputs".into()),
-        }
+        let limit = buffer_limit(device).filter(|&limit| limit <= bytes as u64)?;
+        Some(format!("its buffers end at {limit} bytes"))
     };
     let test = Test::new(name, move |device| {
         release(device);
         run(device);
     });
-    test.unless(obstacle).slow()
+    test.unless(obstacle).large().slow()
 }
 
 fn shrinkage() -> u32 {
