@@ -116,7 +116,7 @@ fn new_values_of_k(device: &Device) {
     let (values, indices) =
         floats::<1>(&row[..], device).topk_stable_with_indices(1000, 0, Descending);
     let best = (LEN - 1000..LEN).rev();
-    assert!(to_floats(values).into_iter().eq(best.clone().map(|value| value as _)));
+    assert!(to_floats(values).into_iter().eq(best.clone().map(|value| value as f32)));
     assert!(to_ints(indices).into_iter().map(shuffled).eq(best));
 }
 
