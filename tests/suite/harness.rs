@@ -53,6 +53,11 @@ impl Test {
         })
     }
 
+    /// Marks a test that repeats another with a second dtype, which `SUITE_QUICK` leaves out.
+    pub fn repeated(self) -> Self {
+        self.unless(|_| std::env::var_os("SUITE_QUICK").map(|_| "SUITE_QUICK is set".into()))
+    }
+
     /// Runs the test only with `SUITE_HUGE` set.
     pub fn slow(self) -> Self {
         self.unless(|_| {

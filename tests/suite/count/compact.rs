@@ -16,7 +16,6 @@ pub fn tests() -> Tests {
         known_answers,
         missing_dst,
         empty_parts,
-        lengths,
         views,
         batches,
         faults_in_a_batch,
@@ -26,6 +25,7 @@ pub fn tests() -> Tests {
         without_waiting,
         outputs_work_in_other_ops,
     ];
+    tests.push(Test::new("lengths", lengths).large());
     tests.extend(per_dtype("dtype", &INTS, dtype));
     let small = small_device();
     let large = per_dtype("large_tables", &[DType::I32, DType::I64], large_tables);

@@ -16,13 +16,13 @@ pub fn tests() -> Tests {
         nans_are_all_different,
         zeros_keep_the_first_sign,
         empty_tensors,
-        lengths,
         views,
         without_waiting,
         results_feed_other_ops,
         gradients,
         quantized,
     ];
+    tests.push(Test::new("lengths", lengths).large());
     tests.extend(per_dtype("dtype", &[&FLOATS[..], &INTS].concat(), |device, dtype| {
         on_patterns(device, dtype, &["special", "bits"], 300, &[Form::All])
     }));

@@ -91,12 +91,10 @@ pub fn tests() -> Tests {
     ];
     let mut tests = on_every_pattern(&strategies);
     let long = Tuning { count: crate::count::short_chunks(), ..filtering };
-    let narrow = per_dtype(
-        "long_rows",
-        &[DType::F16, DType::BF16, DType::F64, DType::I32, DType::U8],
-        long_rows,
-    );
-    tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
+    let widths =
+        per_dtype("long_rows", &[DType::F16, DType::BF16, DType::F64, DType::U8], long_rows);
+    let whole = per_dtype("long_rows", &[DType::I32], long_rows).into_iter().map(Test::repeated);
+    tests.extend(widths.into_iter().chain(whole).map(|test| test.tuned(long)));
     let listing = Tuning { listed_share: usize::MAX, busy_cubes: 5, ..filtering };
     let listed = per_dtype("topk_listed", &[DType::F32, DType::F16], topk_listed);
     tests.extend(listed.into_iter().map(|test| test.tuned(listing)));
@@ -133,16 +131,15 @@ pub fn partitioning() -> Tuning {
 pub fn on_every_pattern(strategies: &[(&str, Family, usize, usize, Tuning)]) -> Tests {
     let mut tests = Vec::new();
     for &(name, family, count, len, tuning) in strategies {
-        for dtype in [DType::F32, DType::I64] {
+        let [narrow, wide] = [DType::F32, DType::I64].map(|dtype| {
             let run = move |device: &Device| {
                 for pattern in PATTERNS {
                     Case::rows(dtype, count, len, pattern).check_family(device, family);
                 }
             };
-            tests.push(
-                Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning),
-            );
-        }
+            Test::new(format!("{name}_{}", dtype.name()), run).needs(dtype).tuned(tuning)
+        });
+        tests.extend([narrow, wide.repeated()]);
     }
     tests
 }
