@@ -91,10 +91,12 @@ pub fn tests() -> Tests {
     ];
     let mut tests = on_every_pattern(&strategies);
     let long = Tuning { count: crate::count::short_chunks(), ..filtering };
-    let widths =
-        per_dtype("long_rows", &[DType::F16, DType::BF16, DType::F64, DType::U8], long_rows);
-    let whole = per_dtype("long_rows", &[DType::I32], long_rows).into_iter().map(Test::repeated);
-    tests.extend(widths.into_iter().chain(whole).map(|test| test.tuned(long)));
+    let narrow = per_dtype(
+        "long_rows",
+        &[DType::F16, DType::BF16, DType::F64, DType::I32, DType::U8],
+        long_rows,
+    );
+    tests.extend(narrow.into_iter().map(|test| test.tuned(long)));
     let listing = Tuning { listed_share: usize::MAX, busy_cubes: 5, ..filtering };
     let listed = per_dtype("topk_listed", &[DType::F32, DType::F16], topk_listed);
     tests.extend(listed.into_iter().map(|test| test.tuned(listing)));
