@@ -6,6 +6,9 @@ use super::call::Call;
 use super::pick::{Pick, last_index};
 use crate::op::{Nans, Nth, Op, Rule, Spec};
 
+/// From this many elements on, two selections are quicker than one pass for both ranks.
+const TWICE_SELECTED: usize = 1 << 23;
+
 /// What [`quantile`](super::FloatSelectOps::quantile) returns when it falls between two elements.
 ///
 /// PyTorch: the `interpolation` argument.
@@ -77,9 +80,9 @@ pub(super) fn quantile<const D: usize>(
 #[track_caller]
 fn ranked<const D: usize>(x: Tensor<D>, dim: usize, ranks: &[usize]) -> Tensor<D> {
     let pick = |rule| Pick::new("quantile", x.clone(), dim, |_| Ok(rule));
-    // Up to two selections are quicker than one pass for all ranks.
     let [low, high] = [Iterator::min, Iterator::max].map(|end| *end(ranks.iter()).expect("a rank"));
-    if ranks.iter().all(|rank| [low, high].contains(rank)) {
+    let is_large = x.shape().num_elements() >= TWICE_SELECTED;
+    if low == high || (is_large && ranks.iter().all(|rank| [low, high].contains(rank))) {
         let nth = |rank| pick(Rule::Nth(Nth { rank, nans: Nans::Win })).values();
         let lowest = nth(low);
         let highest = if high == low { lowest.clone() } else { nth(high) };
