@@ -198,7 +198,9 @@ fn reads_only_what_exists(routine: &Routine, constants: usize) -> bool {
     };
     let step_fits = |(number, step): (usize, &Step)| match *step {
         Step::Constant(constant) => constant < constants,
-        Step::Unary(_, a) | Step::IsNan(_, a) | Step::ToReal(a) => is_filled(&[a], number),
+        Step::Unary(_, a) | Step::IsNan(_, a) | Step::ToReal(a) | Step::HighHalf(a) => {
+            is_filled(&[a], number)
+        }
         Step::Binary(.., a, b) | Step::Divide(a, b) | Step::Compare(.., a, b) => {
             is_filled(&[a, b], number)
         }

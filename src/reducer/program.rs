@@ -55,6 +55,8 @@ pub enum Step {
     Compare(Relation, Kind, usize, usize),
     IsNan(Kind, usize),
     ToReal(usize),
+    /// The upper 16 bits of a `Uint`.
+    HighHalf(usize),
     Select(usize, usize, usize),
 }
 

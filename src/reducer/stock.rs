@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::program::Program;
+use super::program::{Program, Step};
+use super::tape::apply;
 use super::{Chosen, Entry, Key, Real, Reducer, Uint};
 use crate::order::Order;
 
@@ -17,6 +18,10 @@ pub(crate) enum Stock {
         indices: bool,
     },
     Extremes {
+        indices: bool,
+    },
+    /// The same, where [`has_narrow_pairs`].
+    NarrowExtremes {
         indices: bool,
     },
     Moments {
@@ -47,6 +52,9 @@ impl Stock {
             }
             Self::Extremes { indices } => {
                 Program::with_outputs(&Extremes, |output| indices || output < 2)
+            }
+            Self::NarrowExtremes { indices } => {
+                Program::with_outputs(&NarrowExtremes, |output| indices || output < 2)
             }
             Self::Moments { correction } => Program::of(&Moments { correction }),
             Self::Numbers(statistic) => Program::of(&statistic),
@@ -114,6 +122,52 @@ impl Reducer for Extremes {
     fn project(&self, ((_, low), (largest, high)): Self::Accumulator, _: Uint) -> Self::Output {
         let low = largest.is_nan().select(high, low);
         (Chosen::at(low), Chosen::at(high), low, high)
+    }
+}
+
+/// The number of values of half a word.
+const HALF: u32 = 1 << 16;
+
+/// Whether a key of `format` and an index into a row of `len` each fit half a word.
+#[cfg(feature = "cube")]
+pub(crate) fn has_narrow_pairs(format: crate::order::Format, len: usize) -> bool {
+    format.bits <= HALF.ilog2() && len <= HALF as usize
+}
+
+/// [`Extremes`] with each key above its index in one word, so that an element takes one minimum and
+/// one maximum. A GPU reads such elements faster than it can compare and select pairs.
+struct NarrowExtremes;
+
+impl NarrowExtremes {
+    /// The largest element's index counts down, so that the first of equals wins there too.
+    fn mirrored(index: Uint) -> Uint {
+        Uint::from(HALF - 1) - index
+    }
+}
+
+impl Reducer for NarrowExtremes {
+    type Accumulator = (Uint, Uint);
+    type Output = <Extremes as Reducer>::Output;
+
+    fn start(&self) -> (Uint, Uint) {
+        (u32::MAX.into(), 0.into())
+    }
+
+    fn fold(&self, so_far: (Uint, Uint), entry: Entry) -> (Uint, Uint) {
+        let word = |index| Uint(entry.key.0) * HALF + index;
+        self.combine(so_far, (word(entry.index), word(Self::mirrored(entry.index))))
+    }
+
+    fn combine(&self, a: (Uint, Uint), b: (Uint, Uint)) -> (Uint, Uint) {
+        (a.0.min(b.0), a.1.max(b.1))
+    }
+
+    fn project(&self, (low, high): (Uint, Uint), len: Uint) -> Self::Output {
+        let [low, (largest, index)] = [low, high].map(|word| {
+            let key = apply([word.0], |[word]| Step::HighHalf(word));
+            (Key(key), word - Uint(key) * HALF)
+        });
+        Extremes.project((low, (largest, Self::mirrored(index))), len)
     }
 }
 

@@ -67,7 +67,7 @@ macro_rules! lanes {
                     }
                     Step::IsNan(_, a) => map(output, slot(a), |a| real(a).is_nan().into()),
                     Step::ToReal(a) => map(output, slot(a), |a| (a as u32 as $float).to_bits()),
-                    Step::Constant(_) | Step::Select(..) => unreachable!("not a step on floats"),
+                    Step::Constant(_) | Step::HighHalf(_) | Step::Select(..) => unreachable!("not a step on floats"),
                 }
             }
         }
@@ -141,6 +141,7 @@ impl<'a, L: Lane> Machine<'a, L> {
                 Step::IsNan(Kind::Key, a) => {
                     map(output, slot(a), |key| L::wrap((Some(key.widen()) == nan_key).into()))
                 }
+                Step::HighHalf(a) => map(output, slot(a), |word| L::wrap(word.widen() >> 16)),
                 Step::Select(flag, yes, no) => {
                     let choices = slot(flag).iter().zip(slot(yes)).zip(slot(no));
                     for (output, ((&flag, &yes), &no)) in output.iter_mut().zip(choices) {

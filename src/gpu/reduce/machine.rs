@@ -170,6 +170,7 @@ impl Machine {
             Step::IsNan(Kind::Real, a) => K::cast_from(is_nan::<K>(slots[a])),
             Step::IsNan(_, a) => K::cast_from(self.keying.is_nan::<K>(slots[a])),
             Step::ToReal(a) => K::reinterpret(F::cast_from(u32::cast_from(slots[a]))),
+            Step::HighHalf(a) => slots[a] >> K::new(16),
             Step::Select(flag, yes, no) => select(slots[flag] != K::new(0), slots[yes], slots[no]),
         }
     }

@@ -64,9 +64,10 @@ pub(super) fn plan(problem: Problem, tuning: &Tuning) -> Plan {
     };
 
     let (blocks, each) = (lines.div_ceil(units / crew), loads.div_ceil(crew));
+    // Arithmetic bounds a long run of narrow elements, and more cubes share that out more evenly.
+    let cubes = own.reduce_cubes << usize::from(width < 4 && each > 8 * own.reduce_loads);
     // A second launch costs more than a few more loads.
-    let spread =
-        if each <= 2 * own.reduce_loads { 1 } else { (own.reduce_cubes / blocks).min(each / run) };
+    let spread = if each <= 2 * own.reduce_loads { 1 } else { (cubes / blocks).min(each / run) };
     let parts = spread.max(each.div_ceil(LONGEST_RUN)).max(1);
     let part_loads = (each.div_ceil(parts).max(1).next_multiple_of(batch) * crew).min(loads.max(1));
     let parts = loads.div_ceil(part_loads).max(1);

@@ -37,6 +37,7 @@ pub fn tests() -> Tests {
     tests.extend([
         in_pools("tiles", tiles),
         at_every_level("kernels", kernels),
+        Test::new("last_narrow_index", last_narrow_index).needs(DType::F16),
         Test::new("no_overflow", no_overflow).needs(DType::F16),
         Test::new("busy_device", shapes).tuned(tuning(few_cubes)),
         Test::new("awkward_limits", |device| {
@@ -173,6 +174,19 @@ fn refusals(device: &Device) {
     let x = || Tensor::<2>::empty([2, 0], device);
     assert_refused(&["aminmax", "length 0", "[2, 0]"], || x().aminmax(1));
     assert_refused(&["moments", "dim 2"], || x().moments(2, 0));
+}
+
+/// A GPU keeps a narrow key and its index in one word, while the index fits.
+fn last_narrow_index(device: &Device) {
+    for len in [1 << 16, (1 << 16) + 1] {
+        let mut values = vec![f16::ZERO; 3 * len];
+        for (row, last) in values.chunks_mut(len).zip([f16::ONE, f16::NEG_ONE, f16::NAN]) {
+            row[len - 1] = last;
+        }
+        let x = upload::<2, Float>(TensorData::new(values, [3, len]), device);
+        let (((_, argmin), (_, argmax)), last) = (x.aminmax_with_indices(1), len as i64 - 1);
+        assert_eq!([argmin, argmax].map(to_ints), [[0, last, last], [last, 0, last]]);
+    }
 }
 
 fn no_overflow(device: &Device) {
