@@ -218,7 +218,8 @@ fn locate_leader<E: Int, K: Int, I: Int>(
         }
         column = found[1].load();
     } else if place != NONE {
-        column = indices[row * rows.len as usize + place as usize];
+        // Mesa's software Vulkan reads this even where the branch is not taken.
+        column = indices[row * rows.len as usize + min(place, rows.len - 1) as usize];
     }
     if UNIT_POS_X == 0 {
         sink.put::<E>(row, 0u32, input[rows.at(row, column)], column);
