@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::failure::Patched;
+use super::optional::{Optional, optional};
 use crate::gpu::context::Buffer;
 
 impl Buffer {
@@ -18,7 +19,7 @@ impl Buffer {
     /// A target that drops what it is given, unless it is `wanted`.
     pub fn target<E: Int>(&self, wanted: bool) -> TargetLaunch<E> {
         let bound = |halves| (wanted && self.halves == halves).then(|| self.words_arg());
-        TargetLaunch::new(bound(false).into(), bound(true).into())
+        TargetLaunch::new(optional(bound(false)), optional(bound(true)))
     }
 }
 
@@ -44,19 +45,19 @@ pub fn half_of<E: Int>(word: E, at: usize) -> E {
 
 #[derive(CubeLaunch, CubeType)]
 pub struct Target<E: Int> {
-    whole: ComptimeOption<Patched<E>>,
-    pairs: ComptimeOption<Box<[Atomic<u32>]>>,
+    whole: Optional<Patched<E>>,
+    pairs: Optional<Box<[Atomic<u32>]>>,
 }
 
 #[cube]
 impl<E: Int> Target<E> {
     pub fn set(&mut self, at: usize, element: E) {
         #[comptime]
-        if let ComptimeOption::Some(whole) = &mut self.whole {
+        if let ComptimeOption::Some(whole) = &mut self.whole.given {
             whole.words[at] = element;
         }
         #[comptime]
-        if let ComptimeOption::Some(pairs) = &self.pairs {
+        if let ComptimeOption::Some(pairs) = &self.pairs.given {
             // Another unit may be writing the other half.
             let shift = 16 * (at % 2) as u32;
             pairs[at / 2].fetch_and(!(0xffffu32 << shift));

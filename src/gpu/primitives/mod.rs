@@ -7,6 +7,7 @@ pub mod elements;
 pub mod failure;
 pub mod hash_table;
 pub mod key;
+pub mod optional;
 pub mod output;
 pub mod reader;
 pub mod rounding;

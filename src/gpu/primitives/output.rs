@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::elements::{Elements, Target};
+use super::optional::{Optional, optional};
 use crate::gpu::context::{Buffer, Gpu};
 use crate::gpu::layout::{Layout, Matrix, Rows, RowsLaunch};
 
@@ -93,7 +94,7 @@ impl Output {
             self.values.target(self.has_values),
             self.indices.target(self.has_indices),
             rows,
-            payload.into(),
+            optional(payload),
             self.has_indices,
         )
     }
@@ -105,7 +106,7 @@ pub(in crate::gpu) struct Sink<E: Int, I: Int> {
     values: Target<E>,
     indices: Target<I>,
     pub rows: Rows,
-    payload: ComptimeOption<Payload<I>>,
+    payload: Optional<Payload<I>>,
     #[cube(comptime)]
     pub has_indices: bool,
 }
@@ -126,7 +127,7 @@ impl<E: Int, I: Int> Sink<E, I> {
     /// What is written for `index`, which may be past the row. Several can be fetched at once.
     pub fn companion(&self, row: usize, index: u32) -> I {
         #[comptime]
-        match &self.payload {
+        match &self.payload.given {
             ComptimeOption::Some(payload) => {
                 payload.words.get(payload.rows.at(row, min(index, payload.rows.len - 1)))
             }

@@ -8,6 +8,7 @@ use super::machine::Machine;
 use crate::gpu::context::Buffer;
 use crate::gpu::crew::Crews;
 use crate::gpu::layout::Rows;
+use crate::gpu::primitives::optional::Optional;
 use crate::reducer::program::Yield;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -107,7 +108,7 @@ impl<E: Numeric, R: Float, I: Int> Results<E, R, I> {
 pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Size>(
     input: &[Vector<E, N>],
     rows: Rows,
-    weights: ComptimeOption<Box<[E]>>,
+    weights: Optional<Box<[E]>>,
     results: &mut Results<E, R, I>,
     partials: &mut Sequence<Target<K>>,
     machine: Machine,
@@ -188,7 +189,7 @@ pub(super) fn reduce_rows<E: Numeric, F: Float, K: Int, R: Float, I: Int, N: Siz
 fn fold_loads<E: Numeric, F: Float, K: Int, N: Size>(
     input: &[Vector<E, N>],
     rows: &Rows,
-    weights: &ComptimeOption<Box<[E]>>,
+    weights: &Optional<Box<[E]>>,
     machine: &Machine,
     totals: &mut Array<K>,
     start: usize,
@@ -216,7 +217,7 @@ fn fold_loads<E: Numeric, F: Float, K: Int, N: Size>(
             };
             let total = comptime!(lane % form.totals);
             #[comptime]
-            match weights {
+            match &weights.given {
                 ComptimeOption::Some(weights) => {
                     let product = F::cast_from(element) * F::cast_from(weights[index as usize]);
                     machine.fold::<F, F, K>(totals, total, product, index, false);

@@ -11,6 +11,7 @@ use burn_cubecl::tensor::CubeTensor;
 use super::capabilities::{has_row_vectors, number_types};
 use super::context::{Buffer, Gpu, launch, word};
 use super::crew::crews;
+use super::primitives::optional::optional;
 use crate::op::Spec;
 use crate::order::Format;
 use crate::reducer::program::{Program, Step, Yield};
@@ -73,7 +74,7 @@ pub(super) fn reduce(
             size,
             input.buffer.arg(),
             layout.arg(),
-            weights.as_ref().map(Buffer::arg).into(),
+            optional(weights.as_ref().map(Buffer::arg)),
             results(if split { &[] } else { &outputs }),
             targets(&partials),
             machine(gpu, program, format),

@@ -13,6 +13,7 @@ use super::segments::{Segment, SegmentList, Segments};
 use super::splitters;
 use crate::gpu::context::{Buffer, Gpu, launch};
 use crate::gpu::primitives::key::Ordering;
+use crate::gpu::primitives::optional::optional;
 use crate::gpu::primitives::output::Output;
 use crate::gpu::primitives::reader::Source;
 use classify::label_elements;
@@ -82,7 +83,7 @@ impl<'a> Classified<'a> {
                 target.values.target(target.has_values),
                 target.indices.target(target.has_indices),
                 output.layout.len as u32,
-                output.columns.as_ref().map(Buffer::arg).into(),
+                optional(output.columns.as_ref().map(Buffer::arg)),
                 target.has_values,
                 [values.word(), values.key()],
             )

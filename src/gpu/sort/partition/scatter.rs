@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 
 use super::{Labels, Work};
 use crate::gpu::primitives::elements::Target;
+use crate::gpu::primitives::optional::Optional;
 use crate::gpu::primitives::reader::{Reader, Span};
 use crate::gpu::primitives::team::{Teams, team_prefix};
 use crate::gpu::sort::plan::BATCH_ITEMS;
@@ -60,7 +61,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
     target_values: &mut Target<E>,
     target_indices: &mut Target<u32>,
     kept: u32,
-    columns: ComptimeOption<Box<[u32]>>,
+    columns: Optional<Box<[u32]>>,
     #[comptime] with_values: bool,
     #[define(E, K)] _types: [ElemType; 2],
 ) {
@@ -99,7 +100,7 @@ pub(super) fn move_elements<E: Int, K: Int>(
     }
     let mut is_wanted = own_start < kept;
     #[comptime]
-    if let ComptimeOption::Some(columns) = &columns {
+    if let ComptimeOption::Some(columns) = &columns.given {
         is_wanted = own_start + own_len == kept;
         for at in 0..columns.len() {
             is_wanted = is_wanted || columns[at] - own_start < own_len;
