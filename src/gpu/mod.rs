@@ -29,9 +29,8 @@ pub(crate) mod tuning;
 use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
 
-use crate::op::{Op, Reduction, Rule, Spec};
-use crate::order::Format;
-use crate::reducer::stock::{Stock, has_narrow_pairs};
+use crate::op::{Op, Rule, Spec};
+use crate::reducer::stock::Stock;
 #[cfg(feature = "testing")]
 pub(crate) use context::ALLOCATED;
 use context::Gpu;
@@ -63,13 +62,9 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),
         Op::Linalg(op) => linalg::run(&gpu, op, inputs, specs),
-        Op::Reduce { dim, reduction: Reduction::Extremes { indices } }
-            if has_narrow_pairs(Format::of(inputs[0].dtype), inputs[0].meta.shape()[dim]) =>
-        {
-            reduce::reduce(&gpu, inputs, dim, &Stock::NarrowExtremes { indices }.program(), specs)
-        }
         Op::Reduce { dim, ref reduction } => {
-            reduce::reduce(&gpu, inputs, dim, &reduction.program(), specs)
+            let program = reduce::program_for(reduction, &inputs[0], dim);
+            reduce::reduce(&gpu, inputs, dim, &program, specs)
         }
         Op::Scan { dim, scan } => vec![scan::scan(&gpu, inputs.remove(0), dim, scan, &specs[0])],
         Op::Search(side) => vec![search::search(&gpu, take(inputs), side, &specs[0])],

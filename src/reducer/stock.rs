@@ -264,3 +264,24 @@ impl Reducer for ScaledSum {
         sum * self.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::{DType, Device, Int, Tensor};
+
+    use super::NarrowExtremes;
+    use crate::prelude::ReduceOps;
+
+    /// Only GPUs choose this reducer, but every machine that runs programs has its step.
+    #[test]
+    #[allow(deprecated)] // NdArray
+    fn narrow_extremes_on_the_host() {
+        for device in [Device::flex(), Device::ndarray()] {
+            let row = [3, i16::MAX, -7, i16::MIN, i16::MAX, i16::MIN];
+            let x = Tensor::<1, Int>::from_data(row, (&device, DType::I16));
+            let (min, max, argmin, argmax) = x.reduce_with(0, &NarrowExtremes);
+            let got = [min, max, argmin, argmax].map(Tensor::into_scalar::<i64>);
+            assert_eq!(got, [-32768, 32767, 3, 1]);
+        }
+    }
+}

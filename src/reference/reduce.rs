@@ -152,7 +152,7 @@ fn call(
             Step::IsNan(Kind::Real, a) => whole(slots[a].real.is_nan()),
             Step::IsNan(_, a) => whole(dtype.is_float() && slots[a].whole == NAN_KEY),
             Step::ToReal(a) => real(slots[a].whole as f64),
-            Step::HighHalf(a) => Slot { real: 0.0, whole: slots[a].whole >> 16 },
+            Step::HighHalf(a) => whole(slots[a].whole >> 16),
             Step::Select(flag, yes, no) => slots[if slots[flag].whole != 0 { yes } else { no }],
         });
     }

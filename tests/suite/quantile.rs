@@ -127,5 +127,6 @@ fn no_size_cap(device: &Device, dtype: DType) {
     const LEN: usize = 20_000_001;
     let bits = (0..LEN).into_par_iter().map(|at| bits_of(at as f64, dtype));
     let x = upload::<1, Float>(from_bits(bits, dtype, &[LEN]), device);
+    assert_eq!(to_floats(x.clone().quantile(&[0.5], 0, Linear)), [1e7]);
     assert_eq!(to_floats(x.quantile(&[0.5, 0.25, 0.5], 0, Linear)), [1e7, 5e6, 1e7]);
 }

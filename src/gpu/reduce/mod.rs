@@ -5,6 +5,8 @@ mod kernels;
 mod machine;
 mod plan;
 
+use std::borrow::Cow;
+
 use burn::tensor::DType;
 use burn_cubecl::tensor::CubeTensor;
 
@@ -12,15 +14,31 @@ use super::capabilities::{has_row_vectors, number_types};
 use super::context::{Buffer, Gpu, launch, word};
 use super::crew::crews;
 use super::primitives::optional::optional;
-use crate::op::Spec;
+use crate::op::{Reduction, Spec};
 use crate::order::Format;
 use crate::reducer::program::{Program, Step, Yield};
+use crate::reducer::stock::{Stock, has_narrow_pairs};
 use kernels::{Form, SplitLaunch, reduce_parts, reduce_rows, results, targets};
 use machine::machine;
 use plan::{Problem, plan};
 
 /// More rows than this in a unit would take too many registers.
 const MOST_LANES: usize = 4;
+
+/// The quickest program for `reduction` of these rows.
+pub(super) fn program_for<'a>(
+    reduction: &'a Reduction,
+    x: &CubeTensor,
+    dim: usize,
+) -> Cow<'a, Program> {
+    let is_narrow = has_narrow_pairs(Format::of(x.dtype), x.meta.shape()[dim]);
+    match *reduction {
+        Reduction::Extremes { indices } if is_narrow => {
+            Cow::Owned(Stock::NarrowExtremes { indices }.program())
+        }
+        _ => reduction.program(),
+    }
+}
 
 /// A second input is a vector of floats, by which the elements of each row are multiplied first.
 pub(super) fn reduce(

@@ -5,6 +5,9 @@ use crate::gpu::tuning::Tuning;
 
 /// The most loads that one accumulator folds. More would let rounding errors pile up.
 const LONGEST_RUN: usize = 512;
+/// Arithmetic bounds a unit that has this many usual runs of narrow elements to fold. Twice the cubes
+/// then share the work out more evenly.
+const NARROW_RUNS: usize = 8;
 const SECTOR_BYTES: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
@@ -64,8 +67,7 @@ pub(super) fn plan(problem: Problem, tuning: &Tuning) -> Plan {
     };
 
     let (blocks, each) = (lines.div_ceil(units / crew), loads.div_ceil(crew));
-    // Arithmetic bounds a long run of narrow elements, and more cubes share that out more evenly.
-    let cubes = own.reduce_cubes << usize::from(width < 4 && each > 8 * own.reduce_loads);
+    let cubes = own.reduce_cubes << usize::from(width < 4 && each > NARROW_RUNS * own.reduce_loads);
     // A second launch costs more than a few more loads.
     let spread = if each <= 2 * own.reduce_loads { 1 } else { (cubes / blocks).min(each / run) };
     let parts = spread.max(each.div_ceil(LONGEST_RUN)).max(1);
