@@ -78,6 +78,11 @@ impl Layout {
         self.stride > 1 && self.count > 1 && self.pitch < self.stride
     }
 
+    /// How many rows interleave with each other, or 1.
+    pub fn columns(&self) -> usize {
+        if self.is_interleaved() { self.group } else { 1 }
+    }
+
     /// Whether every row is a whole number of aligned vectors of `size` elements.
     pub fn has_vectors(&self, size: usize) -> bool {
         let aligned = [self.len, self.pitch, self.group_pitch].iter().all(|step| step % size == 0);

@@ -30,15 +30,15 @@ fn items(tuning: &Tuning, key_width: usize) -> usize {
     (tuning.team_items * 4 / key_width).max(FEWEST_ITEMS)
 }
 
-/// Teams for `jobs` rows of `len`.
+/// Teams for `jobs` rows of `len`, of which so many `columns` interleave.
 pub fn teams(
     tuning: &Tuning,
     jobs: usize,
     len: usize,
-    interleaved: bool,
+    columns: usize,
     key_width: usize,
 ) -> TeamShape {
-    let most_items = items(tuning, key_width);
+    let (most_items, interleaved) = (items(tuning, key_width), columns > 1);
     let shape = |size: usize, units: usize| {
         let items = len.div_ceil(size).next_power_of_two().clamp(FEWEST_ITEMS, most_items) as u32;
         let count = (units.max(size) / size) as u32;
@@ -53,7 +53,7 @@ pub fn teams(
     };
     // Columns share a cube only while that leaves enough cubes.
     let sharing = (jobs / tuning.fewest_large_cubes().max(1)).next_power_of_two();
-    let together = if interleaved { COLUMNS_TOGETHER.min(sharing) } else { 1 };
+    let together = columns.min(COLUMNS_TOGETHER).next_power_of_two().min(sharing);
     let size = wanted.min((tuning.units / together).max(1)).min(tuning.team_units);
     let size = tuning.fitting(size, |size| shape(size, size).shared_bytes(key_width));
     let units = (size * together).max(SMALLEST_CUBE).min(tuning.units);
@@ -64,7 +64,7 @@ pub fn teams(
 pub(super) fn weighing_teams(tuning: &Tuning, rows: &Layout, key_width: usize) -> TeamShape {
     let tuning =
         Tuning { team_units: tuning.weighing_units, team_items: tuning.weighing_items, ..*tuning };
-    teams(&tuning, rows.count, rows.len, rows.is_interleaved(), key_width)
+    teams(&tuning, rows.count, rows.len, rows.columns(), key_width)
 }
 
 /// The elements of a row of top-p that one team takes.
@@ -81,7 +81,7 @@ pub(super) fn weighing_part(tuning: &Tuning, rows: &Layout, shape: TeamShape) ->
 
 /// The elements that the largest team holds at once.
 fn held(tuning: &Tuning, key_width: usize) -> usize {
-    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, false, key_width);
+    let TeamShape { teams, items } = teams(tuning, 1, u32::MAX as usize / 2, 1, key_width);
     (teams.size * items) as usize
 }
 

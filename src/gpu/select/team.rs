@@ -68,8 +68,7 @@ impl<'a> Selection<'a> {
             Role::Rescue => (Stage::Rescue, 1, layout.len),
         };
         let jobs = layout.count * per_row;
-        let shape =
-            plan::teams(&gpu.tuning, jobs, len, layout.is_interleaved(), values.key_width());
+        let shape = plan::teams(&gpu.tuning, jobs, len, layout.columns(), values.key_width());
         // Ranking this many by counting costs about as much as one more histogram.
         let limit = 6 * (shape.teams.size as usize).isqrt();
         let jobs_arg = JobsLaunch::new(per_row, len as u32, gpu.tuning.bracket_margin, stage);
