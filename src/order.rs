@@ -60,6 +60,10 @@ impl Format {
         Self { bits, class }
     }
 
+    pub fn is_integer(self) -> bool {
+        matches!(self.class, Class::Signed | Class::Unsigned)
+    }
+
     /// The top stored bit, which is also the key of zero in signed and float formats.
     pub fn sign(self) -> u64 {
         1 << (self.bits - 1)

@@ -20,7 +20,7 @@ use crate::cpu::view::Rows;
 use crate::cpu::word::Word;
 use crate::cpu::{Input, status};
 use crate::op::Spec;
-use crate::order::{Class, Format};
+use crate::order::Format;
 
 /// With more codes for each element, reading the tallies costs more than a sort.
 const CODES_PER_ELEMENT: usize = 4;
@@ -181,7 +181,7 @@ fn of_codes<W: Word>(x: &[W], codes: Codes, range: usize, wanted: Wanted) -> Gro
         mark_present(&tallies, first, words);
     });
     // Other formats have keys that several elements share.
-    let decodes = matches!(codes.format.class, Class::Signed | Class::Unsigned);
+    let decodes = codes.format.is_integer();
     let wanted = Wanted { indices: wanted.indices || !decodes, ..wanted };
     let mut groups = Groups::<W>::new(present.count, wanted, false);
     let mut table = zeroed::<u32>(range);

@@ -3,7 +3,8 @@
 //! The leading bits of a pair give its zone. One of the zone's keys, most likely its commonest, parts
 //! it into three classes: below, equal and above. Each class gets a share of the words by its size,
 //! and stretches the range that it really covers over that share: of its keys, or if they are equal
-//! of its indices.
+//! of its indices. Integers often crowd around zero however wide their range, so their leading bits
+//! are blended with a logarithm.
 //!
 //! Its loops are not unrolled, so that compilers keep this rare path small and out of registers.
 
@@ -14,8 +15,9 @@ use super::shape::{Extent, TileShape, padded};
 use super::squeeze::Squeeze;
 use super::tile::Tile;
 use crate::gpu::primitives::atomic::lower;
-use crate::gpu::primitives::bits::{NONE, mix, scale};
+use crate::gpu::primitives::bits::{NONE, bit_length, constant, mix, scale};
 use crate::gpu::primitives::key::Keying;
+use crate::order::Format;
 
 const SIDES: usize = 3;
 
@@ -27,8 +29,13 @@ const GREATEST: usize = 2;
 const PLANES: usize = 3;
 
 /// A zone takes ten counters, and each unit has at least five bins.
-pub fn zone_bits(shape: TileShape) -> u32 {
+fn zone_bits(shape: TileShape) -> u32 {
     shape.units().ilog2() - 1
+}
+
+/// The leading bits that pairs of one zone are sure to share.
+pub fn shared_bits(shape: TileShape, format: Format) -> u32 {
+    if format.is_integer() { 0 } else { zone_bits(shape) }
 }
 
 /// Puts the words in the tile's order, column by column, using the bins as its table. The whole cube
@@ -84,6 +91,23 @@ fn entry(#[comptime] plane: usize, class: usize, #[comptime] shape: TileShape) -
     comptime!((plane * SIDES) << zone_bits(shape)) + class
 }
 
+/// A word that never falls as pairs rise, whose top bits are the zone.
+#[cube]
+fn position<K: Int>(keying: &Keying, key: K, leading: u32) -> u32 {
+    let mut word = leading;
+    if comptime!(keying.format.is_integer()) {
+        let (zero, width) = (keying.key::<K>(K::new(0)), K::size_bits().comptime());
+        let distance = max(key, zero) - min(key, zero);
+        let exponent = bit_length::<K>(distance);
+        let aligned = distance << K::cast_from(comptime!(width as u32) - max(exponent, 1u32));
+        let mantissa = u32::cast_from(aligned >> constant::<K>(comptime!(width as u64 - 24)));
+        // As in a float. It stays below 2^30.
+        let logarithm = (exponent << 23) + mantissa;
+        word = leading / 2 + select(key < zero, (1u32 << 30) - logarithm, (1u32 << 30) + logarithm);
+    }
+    word
+}
+
 /// Gives each column a code, its class above what orders it there, and measures the classes.
 #[cube]
 fn classify<K: Int>(
@@ -99,7 +123,8 @@ fn classify<K: Int>(
     let luck = mix(UNIT_POS_X + 1);
     let sample = scale(luck, extent.len);
     let (bits, index) = tile.element(0u32, sample, extent);
-    let leading = squeeze.part(&window, keying.key::<K>(bits), index);
+    let key = keying.key::<K>(bits);
+    let leading = position::<K>(keying, key, squeeze.part(&window, key, index));
     // Any of a zone's samples will do. CUDA takes competing stores for a race.
     bins.counters[entry(PLANES, (leading >> comptime!(32 - zone_bits)) as usize, shape)]
         .exchange(sample);
@@ -118,6 +143,7 @@ fn classify<K: Int>(
                 leading |= squeeze.index_part(&window, index);
                 among_equals = squeeze.index_part(&index_window, index) >> comptime!(zone_bits + 2);
             }
+            leading = position::<K>(keying, key, leading);
             let zone = (leading >> comptime!(32 - zone_bits)) as usize;
             let pivot = bins.counters[entry(PLANES, zone, shape)].load();
             let pivot = keying.key::<K>(tile.bits[pivot as usize]);

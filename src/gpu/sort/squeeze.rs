@@ -5,7 +5,6 @@ use cubecl::prelude::*;
 
 use crate::gpu::primitives::bits::{NONE, all_ones, bit_length, constant, excess, low_bits};
 use crate::gpu::primitives::key::Keying;
-use crate::order::Class;
 
 /// The extremes of the pairs that one unit has seen.
 #[derive(CubeType)]
@@ -36,8 +35,7 @@ impl<K: Int> Extremes<K> {
     pub fn see_key(&mut self, keying: &Keying, bits: K, key: K) {
         self.least_key = min(self.least_key, key);
         self.greatest_key = max(self.greatest_key, key);
-        let is_integer = comptime!(matches!(keying.format.class, Class::Signed | Class::Unsigned));
-        self.grain |= if is_integer { bits } else { key };
+        self.grain |= if comptime!(keying.format.is_integer()) { bits } else { key };
         if comptime!(keying.format.nan_key().is_some()) {
             self.gap = min(self.gap, keying.magnitude::<K>(bits) - K::new(1));
         }

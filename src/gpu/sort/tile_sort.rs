@@ -8,7 +8,7 @@
 use cubecl::prelude::*;
 
 use super::bins::Bins;
-use super::level::{level, zone_bits};
+use super::level::{level, shared_bits};
 use super::network::{load, sort_words};
 use super::repair::{Runs, swap_neighbours};
 use super::shape::{Extent, padded};
@@ -78,7 +78,7 @@ impl<K: Int> Tile<K> {
                 rounds = bins.distribute(&mut words, &mut self.order, ceiling, extent);
                 if may_level && rounds == 0 {
                     level::<K>(self, &mut bins, keying, extent, &squeeze);
-                    sorted_bits = comptime!(zone_bits(shape)).runtime();
+                    sorted_bits = comptime!(shared_bits(shape, keying.format)).runtime();
                     load(&mut words, &self.order, 0u32, shape);
                     ceiling = (extent.len << (32 - extent.levels)) - 1;
                     may_level = false;

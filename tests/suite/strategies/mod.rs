@@ -100,6 +100,8 @@ pub fn tests() -> Tests {
     let listing = Tuning { listed_share: usize::MAX, busy_cubes: 5, ..filtering };
     let listed = per_dtype("topk_listed", &[DType::F32, DType::F16], topk_listed);
     tests.extend(listed.into_iter().map(|test| test.tuned(listing)));
+    let crowded = per_dtype("crowded_integers", &[DType::I32, DType::I64], crowded_integers);
+    tests.extend(crowded.into_iter().map(|test| test.tuned(small_tiles)));
     tests.extend(single_outputs::tests());
     tests.extend(scratch::tests());
     tests.extend([
@@ -155,6 +157,14 @@ fn check_all(device: &Device, case: Case) {
 fn long_rows(device: &Device, dtype: DType) {
     for pattern in ["bits", "special", "normal"] {
         check_all(device, Case::rows(dtype, 2, 5000, pattern));
+    }
+}
+
+/// Small values beside a few huge ones, in whole rows and in the buckets of a partition.
+fn crowded_integers(device: &Device, dtype: DType) {
+    for (pattern, len) in [("heavy", 900), ("masked", 900), ("heavy", 5000), ("zipf:1e18", 5000)] {
+        let rules = [Order::Ascending, Order::Descending].map(|order| first(len, order));
+        Case::rows(dtype, 2, len, pattern).check(device, &rules);
     }
 }
 
