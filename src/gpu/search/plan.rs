@@ -8,8 +8,8 @@ pub const ITEMS: u32 = 4;
 /// Keys of shared memory for each unit.
 pub const UNIT_KEYS: usize = 16;
 
-/// A node of the index has 8 keys.
-const FAN_BITS: u32 = 3;
+/// A search in an uncached row ends by reading 8 keys at once.
+const TAIL_BITS: u32 = 3;
 
 pub(super) struct Plan {
     pub units: usize,
@@ -56,10 +56,10 @@ pub(super) fn plan(
         span_bits: bits - top_bits,
         fan_bits: 0,
         index_len: 0,
-        tail_bits: if uncached && bits - top_bits >= FAN_BITS { FAN_BITS } else { 0 },
+        tail_bits: if uncached && bits - top_bits >= TAIL_BITS { TAIL_BITS } else { 0 },
     };
 
-    let fan_bits = FAN_BITS;
+    let fan_bits = (own.node_bytes / width).ilog2();
     let span_bits = direct.span_bits.next_multiple_of(fan_bits).min(bits / fan_bits * fan_bits);
     let levels = (1..=span_bits / fan_bits).map(|level| rows.len.div_ceil(1 << (level * fan_bits)));
     let index_len = levels.sum::<usize>() << fan_bits;

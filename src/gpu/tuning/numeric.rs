@@ -32,6 +32,8 @@ pub struct NumericTuning {
     pub search_keys: usize,
     /// Fewer values than this in all do not repay building an index.
     pub indexed_values: usize,
+    /// A node of that index: one memory sector. It holds at least four keys.
+    pub node_bytes: usize,
     /// Sorted rows of more bytes than this do not stay in the cache from one probe to the next.
     pub probed_bytes: usize,
 
@@ -64,6 +66,7 @@ impl Default for NumericTuning {
             scan_cubes: 256,
             search_keys: 16384,
             indexed_values: 1 << 17,
+            node_bytes: 32,
             probed_bytes: 24 << 20,
             matrix_units: 128,
             factor_units: 512,
