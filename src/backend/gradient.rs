@@ -88,12 +88,10 @@ impl<B: Pullback> Gradient<B> {
     pub fn apply(&self, input: usize, grad: FloatTensor<B>) -> FloatTensor<B> {
         match self {
             Self::Picked { dim, indices, input } => {
-                let spec = Spec::new(input.clone(), grad.dtype());
-                let inputs = vec![Operand::Float(grad), Operand::Int(indices.clone())];
-                run_one::<B>(Op::Unpick { dim: *dim }, spec, inputs)
+                to_places::<B>(Op::Unpick { dim: *dim }, grad, indices, input)
             }
             Self::Ranked { dim, indices, input } => {
-                B::added_at(grad, indices.clone(), *dim, input.clone())
+                to_places::<B>(Op::AddAt { dim: *dim }, grad, indices, input)
             }
             Self::Addr { u, v, beta, alpha } => match input {
                 0 if *beta == 0.0 => zeros::<B>(grad.shape(), &grad),
@@ -123,10 +121,20 @@ impl<B: Pullback> Gradient<B> {
                 let spec = Spec::new(grad.shape(), grad.dtype());
                 run_one::<B>(Op::Scan { dim, scan }, spec, vec![Operand::Float(grad)])
             }
-            Self::Factor(factors) => factors.to_matrix(grad),
+            Self::Factor(factors) => factors.to_matrix(B::combinable(grad)),
             Self::Solve { factors, x } => factors.to_system(x, grad, input == 1),
         }
     }
+}
+
+fn to_places<B: ExtraOps>(
+    op: Op,
+    grad: FloatTensor<B>,
+    indices: &IntTensor<B>,
+    input: &Shape,
+) -> FloatTensor<B> {
+    let spec = Spec::new(input.clone(), grad.dtype());
+    run_one::<B>(op, spec, vec![Operand::Float(grad), Operand::Int(indices.clone())])
 }
 
 fn contract<B: ExtraOps>(
@@ -159,7 +167,7 @@ fn to_ends<B: Pullback>(
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.
 fn per_number<B: Pullback>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
-    in_single::<B>(grad, |grad, widen| {
+    in_single::<B>(B::combinable(grad), |grad, widen| {
         let op = Op::Reduce { dim, reduction: Reduction::Numbers(Numbers::Count) };
         let spec = Spec::new(grad.shape(), grad.dtype());
         B::float_div(grad, run_one::<B>(op, spec, vec![Operand::Float(widen(x))]))

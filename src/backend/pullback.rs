@@ -1,15 +1,20 @@
 //! The steps of gradients that broadcast or mask. They are made of Burn's ops, which a GPU fuses.
 //! Flex would run those one by one on a single thread, so it has its own.
 
-use burn::backend::tensor::{FloatTensor, IntTensor};
+use burn::backend::tensor::FloatTensor;
 use burn::backend::{TensorMetadata, get_device_settings};
-use burn::tensor::{DType, IndexingUpdateOp, Shape, Slice, TensorData};
+use burn::tensor::{DType, Shape, Slice, TensorData};
 
 use super::ExtraOps;
 use super::operands::{Operand, Operands};
 use crate::op::{Op, Spec};
 
 pub(super) trait Pullback: ExtraOps {
+    /// `x` in a layout that Burn's ops can safely combine with other tensors.
+    fn combinable(x: FloatTensor<Self>) -> FloatTensor<Self> {
+        x
+    }
+
     fn scaled(grad: FloatTensor<Self>, scale: f64) -> FloatTensor<Self> {
         Self::float_mul_scalar(grad, scale.into())
     }
@@ -22,6 +27,7 @@ pub(super) trait Pullback: ExtraOps {
     /// Gives `grad`, which is reduced along a dim, to each element of `x` that is not NaN.
     fn to_numbers(grad: FloatTensor<Self>, x: &FloatTensor<Self>) -> FloatTensor<Self> {
         let bool_dtype = get_device_settings::<Self>(&x.device()).bool_dtype;
+        let [grad, x] = [grad, x.clone()].map(Self::combinable);
         let nans = Self::float_is_nan(x.clone(), bool_dtype);
         Self::float_mask_fill(Self::float_expand(grad, x.shape()), nans, 0.0.into())
     }
@@ -32,8 +38,9 @@ pub(super) trait Pullback: ExtraOps {
         [x, mean]: [&FloatTensor<Self>; 2],
         scale: f64,
     ) -> FloatTensor<Self> {
+        let [grad, x] = [grad, x.clone()].map(Self::combinable);
         in_single::<Self>(grad, |grad, widen| {
-            let deviations = Self::float_sub(widen(x), widen(mean));
+            let deviations = Self::float_sub(widen(&x), widen(mean));
             Self::float_mul(deviations, Self::float_mul_scalar(grad, scale.into()))
         })
     }
@@ -41,16 +48,6 @@ pub(super) trait Pullback: ExtraOps {
     /// `grad * weights`, both of which are broadcast to `shape`.
     fn product([grad, weights]: [FloatTensor<Self>; 2], _shape: Shape) -> FloatTensor<Self> {
         Self::float_mul(grad, weights)
-    }
-
-    /// Zeros of `shape`, with each element of `grad` added at its index along `dim`.
-    fn added_at(
-        grad: FloatTensor<Self>,
-        indices: IntTensor<Self>,
-        dim: usize,
-        shape: Shape,
-    ) -> FloatTensor<Self> {
-        Self::float_scatter(dim, zeros::<Self>(shape, &grad), indices, grad, IndexingUpdateOp::Add)
     }
 
     /// The part of `grad` on and above the diagonal, or else below it, padded with zeros to `shape`.
@@ -72,7 +69,7 @@ pub(super) trait Pullback: ExtraOps {
             true => Self::int_lower(column, row, bool_dtype),
             false => Self::int_lower_equal(row, column, bool_dtype),
         };
-        let grad = Self::float_mask_fill(grad, outside, 0.0.into());
+        let grad = Self::float_mask_fill(Self::combinable(grad), outside, 0.0.into());
         if own == shape {
             return grad;
         }
@@ -85,7 +82,18 @@ pub(super) trait Pullback: ExtraOps {
 impl Pullback for burn_cubecl::CubeBackend {}
 
 #[cfg(any(feature = "cube", feature = "remote"))]
-impl<B: burn_fusion::FusionBackend + super::fusion::Queue> Pullback for burn_fusion::Fusion<B> {}
+impl<B: burn_fusion::FusionBackend + super::fusion::Queue> Pullback for burn_fusion::Fusion<B> {
+    /// A transpose can leave a dim of length 1 with a stride of 1. A fused kernel that overwrites such
+    /// a tensor gives wrong results. Flattening resets the strides, and copies only a real permutation.
+    fn combinable(x: FloatTensor<Self>) -> FloatTensor<Self> {
+        use burn::backend::ops::FloatTensorOps;
+        let shape = x.shape();
+        if !shape.contains(&1) {
+            return x;
+        }
+        Self::float_reshape(Self::float_reshape(x, [shape.num_elements()].into()), shape)
+    }
+}
 
 #[cfg(feature = "ndarray")]
 impl Pullback for burn::backend::NdArray {}
@@ -95,9 +103,9 @@ impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {
 
 #[cfg(feature = "flex")]
 mod flex {
-    use burn::backend::ops::{FloatTensorOps, IntTensorOps};
+    use burn::backend::ops::FloatTensorOps;
     use burn::backend::{Flex, TensorMetadata};
-    use burn::tensor::{DType, IntDType, Shape};
+    use burn::tensor::{DType, Shape};
     use burn_flex::{FlexTensor, Layout};
 
     use crate::backend::flex::input;
@@ -129,16 +137,6 @@ mod flex {
             let factors = factors.map(|factor| Self::float_expand(factor, shape.clone()));
             let bytes = pullback::product(factors.each_ref().map(input));
             FlexTensor::new(bytes, Layout::contiguous(shape), factors[0].dtype())
-        }
-
-        fn added_at(grad: FlexTensor, indices: FlexTensor, dim: usize, shape: Shape) -> FlexTensor {
-            // An i32 stays as it is, and a u32 holds any other index.
-            let indices = match indices.dtype().size() {
-                4 => indices,
-                _ => Self::int_cast(indices, IntDType::U32),
-            };
-            let bytes = pullback::added_at(input(&grad), input(&indices), dim, &shape);
-            FlexTensor::new(bytes, Layout::contiguous(shape), grad.dtype())
         }
 
         fn triangle(grad: FlexTensor, upper: bool, shape: Shape) -> FlexTensor {

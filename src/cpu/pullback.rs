@@ -6,9 +6,7 @@ use super::Input;
 use super::buffer::{filled, overwritten};
 use super::elementwise::map;
 use super::number::{Float, with_float};
-use super::parallel::build_rows;
 use super::simd::vectorised;
-use super::strided::restore_dim;
 use super::view::Rows;
 use super::word::{Word, with_word};
 use crate::op::Factor;
@@ -48,22 +46,6 @@ pub(crate) fn product(inputs @ [grad, _]: [Input; 2]) -> Bytes {
         )
     }
     with_float!(grad.dtype, of(inputs), unreachable!("gradients are floats"))
-}
-
-/// Zeros of `shape`, with each element of `grad` added at its index along `dim`.
-pub(crate) fn added_at(grad: Input, indices: Input, dim: usize, shape: &[usize]) -> Bytes {
-    fn of<T: Float>(grad: Input, indices: &[u32], dim: usize, shape: &[usize]) -> Bytes {
-        let rows = Rows::<T>::new(grad, dim);
-        let (grad, picks) = (rows.dense(), rows.len);
-        let sums = build_rows(rows.count, shape[dim], |row, sums: &mut [T]| {
-            for (grad, &index) in grad[row * picks..][..picks].iter().zip(&indices[row * picks..]) {
-                sums[index as usize] = T::narrow(sums[index as usize].wide() + grad.wide());
-            }
-        });
-        Bytes::from_elems(restore_dim(sums, shape, dim))
-    }
-    let indices = Rows::<u32>::new(indices, dim).dense();
-    with_float!(grad.dtype, of(grad, &indices, dim, shape), unreachable!("gradients are floats"))
 }
 
 /// The elements of `grad` whose `x` is not NaN, and zeros for the others.

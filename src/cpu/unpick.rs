@@ -4,10 +4,11 @@ use burn::tensor::Bytes;
 
 use super::Input;
 use super::buffer::{Scattered, filled, zeroed};
-use super::parallel::{ranges, share, task_len, threads_for};
+use super::number::{Float, with_float};
+use super::parallel::{build_rows, ranges, share, task_len, threads_for};
 use super::strided::restore_dim;
 use super::view::Rows;
-use super::word::Word;
+use super::word::{Word, with_word};
 use crate::op::Spec;
 
 /// Writes anywhere in this many bytes stay in one core's cache.
@@ -72,4 +73,26 @@ fn scatter<W: Word, I: Word>(values: Input, indices: Input, dim: usize, shape: S
     let (places, step) = (Scattered::new(&mut output), task_len(values.len(), 2));
     share(ranges(values.len(), step), |part| write(part.start, part.len(), &places, 0));
     output
+}
+
+pub(super) fn add_at(values: Input, indices: Input, dim: usize, spec: &Spec) -> Bytes {
+    fn places<I: Word>(indices: Input, dim: usize) -> Vec<usize> {
+        Rows::<I>::new(indices, dim).dense().iter().map(|index| index.widen() as usize).collect()
+    }
+    fn of<T: Float>(values: Input, places: &[usize], dim: usize, shape: &[usize]) -> Bytes {
+        let rows = Rows::<T>::new(values, dim);
+        let (values, picks) = (rows.dense(), rows.len);
+        let sums = build_rows(rows.count, shape[dim], |row, sums: &mut [T]| {
+            for (value, &at) in values[row * picks..][..picks].iter().zip(&places[row * picks..]) {
+                sums[at] = T::narrow(sums[at].wide() + value.wide());
+            }
+        });
+        Bytes::from_elems(restore_dim(sums, shape, dim))
+    }
+    let places = with_word!(indices.dtype, places(indices, dim));
+    with_float!(
+        values.dtype,
+        of(values, &places, dim, &spec.shape),
+        unreachable!("only floats are added")
+    )
 }

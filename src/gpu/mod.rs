@@ -25,6 +25,7 @@ mod search;
 mod select;
 mod sort;
 pub(crate) mod tuning;
+mod unpick;
 
 use burn_cubecl::kernel::untile;
 use burn_cubecl::tensor::CubeTensor;
@@ -50,7 +51,8 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
             reduce::reduce(&gpu, inputs, dim, &stock.program(), specs)
         }
         Op::Pick { dim, rule, keep } => pick::pick(&gpu, inputs, dim, rule, keep, specs),
-        Op::Unpick { dim } => vec![pick::unpick(&gpu, take(inputs), dim, &specs[0])],
+        Op::Unpick { dim } => vec![unpick::unpick(&gpu, take(inputs), dim, &specs[0])],
+        Op::AddAt { dim } => vec![unpick::add_at(&gpu, take(inputs), dim, &specs[0])],
         Op::TopP { dim, spare_share } => {
             vec![select::top_p_mask(&gpu, inputs.remove(0), dim, spare_share, &specs[0])]
         }

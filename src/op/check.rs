@@ -20,11 +20,10 @@ impl Op {
                 x.has_rows(dim) && pick_fits(dim, rule, keep, x, rest, outputs)
             }
             (&Self::Unpick { dim }, [values, indices], [x]) => {
-                x.has_rows(dim)
-                    && values.has_rows(dim)
-                    && values.shape[dim] <= x.shape[dim]
-                    && *values == x.with_len(dim, values.shape[dim])
-                    && indices.is_ints(&values.shape)
+                are_picks(dim, values, indices, x) && values.shape[dim] <= x.shape[dim]
+            }
+            (&Self::AddAt { dim }, [values, indices], [x]) => {
+                are_picks(dim, values, indices, x) && x.dtype.is_float()
             }
             (&Self::TopP { dim, .. }, [x], [mask]) => {
                 x.has_rows(dim)
@@ -110,6 +109,13 @@ impl Op {
             _ => false,
         }
     }
+}
+
+fn are_picks(dim: usize, values: &Spec, indices: &Spec, x: &Spec) -> bool {
+    x.has_rows(dim)
+        && values.has_rows(dim)
+        && *values == x.with_len(dim, values.shape[dim])
+        && indices.is_ints(&values.shape)
 }
 
 fn pick_fits(

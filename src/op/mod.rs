@@ -44,6 +44,11 @@ pub(crate) enum Op {
     Unpick {
         dim: usize,
     },
+    /// The same for float values whose indices can repeat. Those are added in the order of the row.
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+    AddAt {
+        dim: usize,
+    },
     /// `[logits] -> [mask]`: the shortest descending prefix that leaves out at most `spare_share`,
     /// in units of 2^-32, of the [mass](crate::mass).
     TopP {

@@ -24,7 +24,11 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
     let shape = specs[0].shape.as_slice();
     let outputs = match *op {
         Op::Pick { dim, rule, keep } => pick::pick(&inputs, dim, rule, keep),
-        Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape)],
+        Op::Unpick { dim } => vec![pick::unpick(&inputs[0], &inputs[1], dim, shape, |_, new| new)],
+        Op::AddAt { dim } => {
+            let sum = |a: Element, b: Element| Element::float(a.as_float() + b.as_float(), dtype);
+            vec![pick::unpick(&inputs[0], &inputs[1], dim, shape, sum)]
+        }
         Op::TopP { dim, spare_share } => vec![sampling::top_p_mask(&inputs[0], dim, spare_share)],
         Op::Lerp { dim } => vec![sampling::lerp(&inputs[0], &inputs[1], dim, shape, dtype)],
         Op::Contract { dim, scale } => {

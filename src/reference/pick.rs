@@ -79,11 +79,18 @@ pub(super) fn argsort(row: ArrayView1<Element>, order: Order) -> Vec<usize> {
     indices
 }
 
-pub(super) fn unpick(values: &Array, indices: &Array, dim: usize, shape: &[usize]) -> Array {
+/// `join` takes what is in a place, and the value that goes there.
+pub(super) fn unpick(
+    values: &Array,
+    indices: &Array,
+    dim: usize,
+    shape: &[usize],
+    join: impl Fn(Element, Element) -> Element,
+) -> Array {
     let mut x = Array::from_elem(shape, Element::ZERO);
     for (mut at, &value) in values.indexed_iter() {
         at[dim] = indices[&at].as_integer() as usize;
-        x[at] = value;
+        x[&at] = join(x[&at], value);
     }
     x
 }

@@ -1,11 +1,14 @@
-//! Gradients against central finite differences.
+//! Gradients against central finite differences, and against the reference backend's.
 
 use burn::prelude::*;
 use burn::tensor::DType;
 use burn_extra_ops::Order::{Ascending, Descending};
 use burn_extra_ops::prelude::*;
 
+use crate::devices;
 use crate::harness::*;
+use crate::numeric::assert_close;
+use crate::patterns::generate;
 
 pub fn tests() -> Tests {
     let mut tests = tests![
@@ -21,10 +24,12 @@ pub fn tests() -> Tests {
         lu_solve,
         large_systems,
         large_broadcasts,
+        transposed_unit_dims,
         untracked_ops,
         checkpointing
     ];
     tests.extend(per_dtype("scatter", &FLOATS, scatter));
+    tests.extend(per_dtype("repeated_ranks", &FLOATS, repeated_ranks));
     tests.extend(per_dtype("addr_vectors", &FLOATS[1..], addr_vectors));
     tests.push(Test::new("long_halves", long_halves).needs(DType::F16));
     tests
@@ -100,6 +105,70 @@ fn scatter(device: &Device, dtype: DType) {
     let weights = Tensor::<2>::from_data([[10.0, 20.0]], (&x.device(), dtype));
     let grads = (x.clone().topk_stable(2, 1, Descending) * weights).backward();
     assert_eq!(to_floats(x.grad(&grads).expect("a gradient")), [0.0, 10.0, 20.0]);
+}
+
+/// In the order of the quantiles, `large` absorbs every 1. In any other, some remain.
+fn repeated_ranks(device: &Device, dtype: DType) {
+    let large = if dtype.size() == 2 { 4096.0 } else { 2f64.powi(60) };
+    let weights = [&[5.0, large][..], &[1.0; 300], &[-large, 7.0]].concat();
+    let qs = [&[0.0][..], &[1.0; 303]].concat();
+    let options = (&device.clone().autodiff(), dtype);
+    let x = Tensor::<1>::from_data([1.0, 3.0, 2.0], options).require_grad();
+    let weights = Tensor::<1>::from_data(&weights[..], options);
+    let grads = (x.clone().quantile(&qs, 0, Interpolation::Lower) * weights).backward();
+    assert_eq!(to_floats(x.grad(&grads).expect("a gradient")), [5.0, 7.0, 0.0]);
+}
+
+/// How the gradient of an output arrives: as random weights, with two dims swapped.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub swapped: [usize; 2],
+    pub seed: u64,
+}
+
+pub fn compare_with_reference<const N: usize, const D: usize, const R: usize>(
+    inputs: [Tensor<D>; N],
+    Arrival { swapped: [a, b], seed }: Arrival,
+    op: impl Fn([Tensor<D>; N]) -> Tensor<R>,
+) {
+    let gradients = |inputs: [Tensor<D>; N]| {
+        let inputs = inputs.map(|x| Tensor::from_inner(x).require_grad());
+        let output = op(inputs.clone()).swap_dims(a, b);
+        let weights = generate("uniform", output.dtype(), &output.dims(), 0, seed);
+        let loss = upload::<R, Float>(weights, &output.device()) * output;
+        // Burn can get the product's own gradient wrong if it fuses it with the product.
+        loss.device().sync().expect("a working device");
+        let grads = loss.backward();
+        inputs.map(|x| x.grad(&grads).expect("a gradient").into_data())
+    };
+    let reference = devices::open("ndarray").expect("built in");
+    let want = gradients(inputs.each_ref().map(|x| upload(x.to_data(), &reference)));
+    for (got, want) in gradients(inputs).iter().zip(&want) {
+        assert_close(got, want, 1e-3, "a gradient");
+    }
+}
+
+/// A dim of length 1 then has a stride of 1, which Burn's fused kernels can misread.
+fn transposed_unit_dims(device: &Device) {
+    let ops: [fn(Tensor<3>) -> Tensor<3>; 5] = [
+        |x| {
+            let pivots = Tensor::<2, Int>::ones([x.dims()[0], x.dims()[1]], &x.device());
+            x.lu_unpack(pivots).unwrap().2
+        },
+        |x| x.lu_factor::<2>().0,
+        |x| x.nansum(1),
+        |x| x.nanmean(1),
+        |x| x.moments(1, 0).0,
+    ];
+    for op in ops {
+        for (shape, swapped @ [a, b]) in [([127, 4, 1], [1, 2]), ([4, 4, 1], [0, 2])] {
+            let x = upload(generate("normal", DType::F32, &shape, 0, 1), device);
+            // Nothing else holds the product, so Burn may overwrite it.
+            compare_with_reference([x], Arrival { swapped, seed: 2 }, |[x]| {
+                op((x * 2.0).swap_dims(a, b))
+            });
+        }
+    }
 }
 
 fn addr(device: &Device) {
