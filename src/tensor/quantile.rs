@@ -6,7 +6,8 @@ use super::call::Call;
 use super::pick::{Pick, last_index};
 use crate::op::{Nans, Nth, Op, Rule, Spec};
 
-/// From this many elements on, two selections are quicker than one pass for both ranks.
+/// From this many elements on, two ranks are selected apart, which takes far less scratch than one pass
+/// for both. On smaller tensors the extra launches cost more than that pass.
 const TWICE_SELECTED: usize = 1 << 23;
 
 /// What [`quantile`](super::FloatSelectOps::quantile) returns when it falls between two elements.
