@@ -5,7 +5,7 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::Shape;
 
 use super::operands::Operand;
-use super::pullback::{Pullback, in_single, run_one, zeros};
+use super::pullback::{Pullback, in_single, run_one, to_places, zeros};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
 use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec};
@@ -113,9 +113,9 @@ impl<B: Pullback> Gradient<B> {
                 let scale = 2.0 / x.shape()[*dim].saturating_sub(*correction) as f64;
                 B::by_deviation(grad, [x, mean], scale)
             }
-            Self::Numbers { x, mean: false, .. } => B::to_numbers(grad, x),
-            Self::Numbers { dim, x, mean: true } => {
-                B::to_numbers(per_number::<B>(grad, x, *dim), x)
+            Self::Numbers { dim, x, mean } => {
+                let grad = B::combinable(grad);
+                B::to_numbers(if *mean { per_number::<B>(grad, x, *dim) } else { grad }, x)
             }
             &Self::Scan { dim, scan } => {
                 let spec = Spec::new(grad.shape(), grad.dtype());
@@ -125,16 +125,6 @@ impl<B: Pullback> Gradient<B> {
             Self::Solve { factors, x } => factors.to_system(x, grad, input == 1),
         }
     }
-}
-
-fn to_places<B: ExtraOps>(
-    op: Op,
-    grad: FloatTensor<B>,
-    indices: &IntTensor<B>,
-    input: &Shape,
-) -> FloatTensor<B> {
-    let spec = Spec::new(input.clone(), grad.dtype());
-    run_one::<B>(op, spec, vec![Operand::Float(grad), Operand::Int(indices.clone())])
 }
 
 fn contract<B: ExtraOps>(
@@ -167,7 +157,7 @@ fn to_ends<B: Pullback>(
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.
 fn per_number<B: Pullback>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
-    in_single::<B>(B::combinable(grad), |grad, widen| {
+    in_single::<B>(grad, |grad, widen| {
         let op = Op::Reduce { dim, reduction: Reduction::Numbers(Numbers::Count) };
         let spec = Spec::new(grad.shape(), grad.dtype());
         B::float_div(grad, run_one::<B>(op, spec, vec![Operand::Float(widen(x))]))

@@ -1,7 +1,7 @@
 //! The steps of gradients that broadcast or mask. They are made of Burn's ops, which a GPU fuses.
 //! Flex would run those one by one on a single thread, so it has its own.
 
-use burn::backend::tensor::FloatTensor;
+use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{TensorMetadata, get_device_settings};
 use burn::tensor::{DType, Shape, Slice, TensorData};
 
@@ -10,9 +10,19 @@ use super::operands::{Operand, Operands};
 use crate::op::{Op, Spec};
 
 pub(super) trait Pullback: ExtraOps {
+    /// Whether Burn may fuse this backend's ops, here or on a server.
+    const MAY_FUSE: bool = false;
+
     /// `x` in a layout that Burn's ops can safely combine with other tensors.
+    ///
+    /// A transpose can leave a dim of length 1 with a stride of 1. A fused kernel that overwrites such
+    /// a tensor gives wrong results. Flattening resets the strides, and copies only if `x` is not dense.
     fn combinable(x: FloatTensor<Self>) -> FloatTensor<Self> {
-        x
+        let shape = x.shape();
+        if !Self::MAY_FUSE || !shape.contains(&1) {
+            return x;
+        }
+        Self::float_reshape(Self::float_reshape(x, [shape.num_elements()].into()), shape)
     }
 
     fn scaled(grad: FloatTensor<Self>, scale: f64) -> FloatTensor<Self> {
@@ -24,11 +34,10 @@ pub(super) trait Pullback: ExtraOps {
         Self::float_cast(x, DType::F32.into())
     }
 
-    /// Gives `grad`, which is reduced along a dim, to each element of `x` that is not NaN.
+    /// Gives `grad`, which is combinable and reduced along a dim, to each element of `x` but NaNs.
     fn to_numbers(grad: FloatTensor<Self>, x: &FloatTensor<Self>) -> FloatTensor<Self> {
         let bool_dtype = get_device_settings::<Self>(&x.device()).bool_dtype;
-        let [grad, x] = [grad, x.clone()].map(Self::combinable);
-        let nans = Self::float_is_nan(x.clone(), bool_dtype);
+        let nans = Self::float_is_nan(Self::combinable(x.clone()), bool_dtype);
         Self::float_mask_fill(Self::float_expand(grad, x.shape()), nans, 0.0.into())
     }
 
@@ -83,23 +92,16 @@ impl Pullback for burn_cubecl::CubeBackend {}
 
 #[cfg(any(feature = "cube", feature = "remote"))]
 impl<B: burn_fusion::FusionBackend + super::fusion::Queue> Pullback for burn_fusion::Fusion<B> {
-    /// A transpose can leave a dim of length 1 with a stride of 1. A fused kernel that overwrites such
-    /// a tensor gives wrong results. Flattening resets the strides, and copies only a real permutation.
-    fn combinable(x: FloatTensor<Self>) -> FloatTensor<Self> {
-        use burn::backend::ops::FloatTensorOps;
-        let shape = x.shape();
-        if !shape.contains(&1) {
-            return x;
-        }
-        Self::float_reshape(Self::float_reshape(x, [shape.num_elements()].into()), shape)
-    }
+    const MAY_FUSE: bool = true;
 }
 
 #[cfg(feature = "ndarray")]
 impl Pullback for burn::backend::NdArray {}
 
 #[cfg(feature = "remote")]
-impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {}
+impl<C: burn_router::RouterChannel> Pullback for burn_router::BackendRouter<C> {
+    const MAY_FUSE: bool = true;
+}
 
 #[cfg(feature = "flex")]
 mod flex {
@@ -162,6 +164,17 @@ pub(super) fn in_single<B: Pullback>(
 /// Runs an op that has one float output.
 pub(super) fn run_one<B: ExtraOps>(op: Op, spec: Spec, inputs: Vec<Operand<B>>) -> FloatTensor<B> {
     B::run(op, vec![spec], Operands(inputs)).0[0].float().expect("a float output").clone()
+}
+
+/// Runs an op that sends `grad` to the places `indices` of a tensor of shape `input`.
+pub(super) fn to_places<B: ExtraOps>(
+    op: Op,
+    grad: FloatTensor<B>,
+    indices: &IntTensor<B>,
+    input: &Shape,
+) -> FloatTensor<B> {
+    let spec = Spec::new(input.clone(), grad.dtype());
+    run_one::<B>(op, spec, vec![Operand::Float(grad), Operand::Int(indices.clone())])
 }
 
 pub(super) fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {

@@ -8,7 +8,7 @@ use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
 use super::operands::{Operand, Operands};
-use super::pullback::{Pullback, run_one, zeros};
+use super::pullback::{Pullback, run_one, to_places, zeros};
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.
@@ -86,8 +86,7 @@ impl<B: Pullback> Factors<B> {
             B::run(Op::Permutation, specs, Operands(vec![Operand::Int(self.pivots.clone())]));
         let Operand::Int(order) = &outputs.0[0] else { unreachable!("permutations are ints") };
         let order = B::int_reshape(order.clone(), [&shape[..=dim], &[1]].concat().into());
-        let (order, spec) = (B::int_expand(order, shape.clone()), Spec::new(shape, x.dtype()));
-        run_one::<B>(Op::Unpick { dim }, spec, vec![Operand::Float(x), Operand::Int(order)])
+        to_places::<B>(Op::Unpick { dim }, x, &B::int_expand(order, shape.clone()), &shape)
     }
 }
 

@@ -58,7 +58,9 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::Unpick { dim } => {
             vec![with_word!(first.dtype, unpick::unpick(first, inputs[1], dim, &specs[0]))]
         }
-        Op::AddAt { dim } => vec![unpick::add_at(first, inputs[1], dim, &specs[0])],
+        Op::AddAt { dim } => {
+            vec![with_word!(inputs[1].dtype, unpick::add_at(first, inputs[1], dim, &specs[0]))]
+        }
         Op::TopP { dim, spare_share } => {
             vec![top_p::top_p_mask(first, dim, spare_share, &specs[0])]
         }

@@ -8,7 +8,7 @@ use super::number::{Float, with_float};
 use super::parallel::{build_rows, ranges, share, task_len, threads_for};
 use super::strided::restore_dim;
 use super::view::Rows;
-use super::word::{Word, with_word};
+use super::word::Word;
 use crate::op::Spec;
 
 /// Writes anywhere in this many bytes stay in one core's cache.
@@ -75,21 +75,19 @@ fn scatter<W: Word, I: Word>(values: Input, indices: Input, dim: usize, shape: S
     output
 }
 
-pub(super) fn add_at(values: Input, indices: Input, dim: usize, spec: &Spec) -> Bytes {
-    fn places<I: Word>(indices: Input, dim: usize) -> Vec<usize> {
-        Rows::<I>::new(indices, dim).dense().iter().map(|index| index.widen() as usize).collect()
-    }
-    fn of<T: Float>(values: Input, places: &[usize], dim: usize, shape: &[usize]) -> Bytes {
+pub(super) fn add_at<I: Word>(values: Input, indices: Input, dim: usize, spec: &Spec) -> Bytes {
+    fn of<T: Float>(values: Input, places: &[impl Word], dim: usize, shape: &[usize]) -> Bytes {
         let rows = Rows::<T>::new(values, dim);
         let (values, picks) = (rows.dense(), rows.len);
         let sums = build_rows(rows.count, shape[dim], |row, sums: &mut [T]| {
-            for (value, &at) in values[row * picks..][..picks].iter().zip(&places[row * picks..]) {
-                sums[at] = T::narrow(sums[at].wide() + value.wide());
+            for (value, at) in values[row * picks..][..picks].iter().zip(&places[row * picks..]) {
+                let sum = &mut sums[at.widen() as usize];
+                *sum = T::narrow(sum.wide() + value.wide());
             }
         });
         Bytes::from_elems(restore_dim(sums, shape, dim))
     }
-    let places = with_word!(indices.dtype, places(indices, dim));
+    let places = Rows::<I>::new(indices, dim).dense();
     with_float!(
         values.dtype,
         of(values, &places, dim, &spec.shape),

@@ -9,8 +9,8 @@ use crate::quantile::INTERPOLATIONS;
 
 pub fn gradients(draw: &mut Draw) {
     let (shape @ [batch, rows, columns], dim) = draw.rows(1);
-    let family = draw.below(4);
-    if draw.note(family) == 0 {
+    let (family, choice) = (draw.below(4), draw.below(4));
+    if draw.note((family, choice)).0 == 0 {
         let alpha = draw.one_of(&[1.0, -0.5]);
         let vectors = [rows, columns].map(|len| draw.tensor("uniform", [len], 0));
         return compare(draw, vectors, |[u, v]| {
@@ -21,7 +21,7 @@ pub fn gradients(draw: &mut Draw) {
         return;
     }
     let pattern = if family == 1 { draw.ordinary_pattern() } else { "normal".into() };
-    let (x, choice) = ([draw.tensor(&pattern, shape, dim)], draw.below(4));
+    let x = [draw.tensor(&pattern, shape, dim)];
     match family {
         1 => {
             let qs = Vec::from_iter((0..1 + draw.below(5)).map(|_| draw.share()));
