@@ -8,7 +8,7 @@ use crate::op::{Nans, Nth, Op, Rule, Spec};
 
 /// From this many elements on, two ranks are selected apart, which takes far less scratch than one pass
 /// for both. On smaller tensors the extra launches cost more than that pass.
-const TWICE_SELECTED: usize = 1 << 23;
+const TWICE_SELECTED: usize = 1 << 24;
 
 /// What [`quantile`](super::FloatSelectOps::quantile) returns when it falls between two elements.
 ///

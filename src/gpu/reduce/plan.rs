@@ -5,9 +5,6 @@ use crate::gpu::tuning::Tuning;
 
 /// The most loads that one accumulator folds. More would let rounding errors pile up.
 const LONGEST_RUN: usize = 512;
-/// Arithmetic bounds a unit that has this many usual runs of narrow elements to fold. Twice the cubes
-/// then share the work out more evenly.
-const NARROW_RUNS: usize = 8;
 const SECTOR_BYTES: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
@@ -67,9 +64,9 @@ pub(super) fn plan(problem: Problem, tuning: &Tuning) -> Plan {
     };
 
     let (blocks, each) = (lines.div_ceil(units / crew), loads.div_ceil(crew));
-    let cubes = own.reduce_cubes << usize::from(width < 4 && each > NARROW_RUNS * own.reduce_loads);
     // A second launch costs more than a few more loads.
-    let spread = if each <= 2 * own.reduce_loads { 1 } else { (cubes / blocks).min(each / run) };
+    let spread =
+        if each <= 2 * own.reduce_loads { 1 } else { (own.reduce_cubes / blocks).min(each / run) };
     let parts = spread.max(each.div_ceil(LONGEST_RUN)).max(1);
     let part_loads = (each.div_ceil(parts).max(1).next_multiple_of(batch) * crew).min(loads.max(1));
     let parts = loads.div_ceil(part_loads).max(1);
