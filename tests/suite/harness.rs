@@ -22,6 +22,9 @@ impl Test {
     pub fn new(name: impl Into<String>, run: impl FnOnce(&Device) + Send + 'static) -> Self {
         let run = Box::new(move |device: &Device| {
             run(device);
+            // A driver can crash if the process ends while it still compiles a kernel. Some tests
+            // leave an error behind on purpose.
+            device.sync().ok();
             Completion::Completed
         });
         Self { name: name.into(), run, gpu_only: false }
