@@ -5,10 +5,10 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::Shape;
 
 use super::operands::Operand;
-use super::pullback::{Pullback, in_single, run_one, to_places, zeros};
+use super::pullback::{Pullback, in_single, run_one, to_places, triangle, zeros};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
-use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec};
+use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec, Spread};
 use crate::reducer::stock::Numbers;
 
 /// What it takes to send one output's gradient back to an op's float inputs.
@@ -102,7 +102,7 @@ impl<B: Pullback> Gradient<B> {
             },
             // The weights are constants.
             Self::Lerp { dim, weights } => to_ends::<B>(grad, weights, *dim),
-            Self::Triangle { upper, input } => B::triangle(grad, *upper, input.clone()),
+            Self::Triangle { upper, input } => triangle::<B>(grad, *upper, input.clone()),
             Self::Mean { dim, input } => {
                 let shares = in_single::<B>(grad, |grad, _| {
                     B::float_div_scalar(grad, (input[*dim] as f64).into())
@@ -111,11 +111,11 @@ impl<B: Pullback> Gradient<B> {
             }
             Self::Variance { dim, x, mean, correction } => {
                 let scale = 2.0 / x.shape()[*dim].saturating_sub(*correction) as f64;
-                B::by_deviation(grad, [x, mean], scale)
+                to_rows::<B>(Spread::ByDeviation { scale }, *dim, x, [grad, mean.clone()])
             }
             Self::Numbers { dim, x, mean } => {
-                let grad = B::combinable(grad);
-                B::to_numbers(if *mean { per_number::<B>(grad, x, *dim) } else { grad }, x)
+                let grad = if *mean { per_number::<B>(grad, x, *dim) } else { grad };
+                to_rows::<B>(Spread::ToNumbers, *dim, x, [grad])
             }
             &Self::Scan { dim, scan } => {
                 let spec = Spec::new(grad.shape(), grad.dtype());
@@ -125,6 +125,16 @@ impl<B: Pullback> Gradient<B> {
             Self::Solve { factors, x } => factors.to_system(x, grad, input == 1),
         }
     }
+}
+
+fn to_rows<B: ExtraOps>(
+    spread: Spread,
+    dim: usize,
+    x: &FloatTensor<B>,
+    reduced: impl IntoIterator<Item = FloatTensor<B>>,
+) -> FloatTensor<B> {
+    let inputs = [x.clone()].into_iter().chain(reduced).map(Operand::Float).collect();
+    run_one::<B>(Op::Spread { dim, spread }, Spec::new(x.shape(), x.dtype()), inputs)
 }
 
 fn contract<B: ExtraOps>(
@@ -157,7 +167,7 @@ fn to_ends<B: Pullback>(
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.
 fn per_number<B: Pullback>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
-    in_single::<B>(grad, |grad, widen| {
+    in_single::<B>(B::combinable(grad), |grad, widen| {
         let op = Op::Reduce { dim, reduction: Reduction::Numbers(Numbers::Count) };
         let spec = Spec::new(grad.shape(), grad.dtype());
         B::float_div(grad, run_one::<B>(op, spec, vec![Operand::Float(widen(x))]))

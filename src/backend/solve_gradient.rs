@@ -8,7 +8,7 @@ use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
 use super::operands::{Operand, Operands};
-use super::pullback::{Pullback, run_one, to_places, zeros};
+use super::pullback::{run_one, to_places, triangle, zeros};
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.
@@ -18,7 +18,7 @@ pub(super) struct Factors<B: ExtraOps> {
     pub pivots: IntTensor<B>,
 }
 
-impl<B: Pullback> Factors<B> {
+impl<B: ExtraOps> Factors<B> {
     /// The gradient of `A`, from that of the packed factors.
     pub fn to_matrix(&self, grad: FloatTensor<B>) -> FloatTensor<B> {
         let (shape, lu) = (grad.shape(), &self.lu);
@@ -100,9 +100,9 @@ fn part<B: ExtraOps>(
     B::float_slice(x.clone(), &batch.chain([rows, columns]).map(Slice::from).collect::<Vec<_>>())
 }
 
-fn masked<B: Pullback>(x: FloatTensor<B>, upper: bool) -> FloatTensor<B> {
+fn masked<B: ExtraOps>(x: FloatTensor<B>, upper: bool) -> FloatTensor<B> {
     let shape = x.shape();
-    B::triangle(x, upper, shape)
+    triangle::<B>(x, upper, shape)
 }
 
 fn product<B: ExtraOps>(a: FloatTensor<B>, b: FloatTensor<B>) -> FloatTensor<B> {

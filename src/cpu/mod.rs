@@ -20,12 +20,14 @@ mod scan;
 mod search;
 pub(crate) mod simd;
 mod solve;
+mod spread;
 mod squeeze;
 mod staged;
 #[cfg(feature = "testing")]
 pub(crate) mod stream;
 mod strided;
 mod top_p;
+mod triangle;
 mod unpick;
 mod view;
 mod word;
@@ -66,6 +68,10 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         }
         Op::Lerp { dim } => vec![lerp::lerp(first, inputs[1], dim)],
         Op::Contract { dim, scale } => vec![reduce::contract(first, inputs[1], dim, scale)],
+        Op::Spread { dim, spread } => vec![spread::spread(inputs, dim, spread)],
+        Op::Triangle { upper } => {
+            vec![with_word!(first.dtype, triangle::triangle(first, upper, &specs[0].shape))]
+        }
         Op::Addr { beta, alpha } => {
             vec![addr((Updated::Borrowed(first), [inputs[1], inputs[2]]), beta, alpha)]
         }

@@ -24,6 +24,7 @@ mod scan;
 mod search;
 mod select;
 mod sort;
+mod spread;
 pub(crate) mod tuning;
 mod unpick;
 
@@ -60,6 +61,8 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
         Op::Contract { dim, scale } => {
             reduce::reduce(&gpu, inputs, dim, &Stock::ScaledSum(scale.to_bits()).program(), specs)
         }
+        Op::Spread { dim, spread } => vec![spread::spread(&gpu, &inputs, dim, spread, &specs[0])],
+        Op::Triangle { upper } => vec![linalg::triangle(&gpu, inputs.remove(0), upper, &specs[0])],
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),

@@ -2,7 +2,7 @@
 
 use burn::tensor::DType;
 
-use super::{Compaction, Count, Keep, Linalg, MAX_ROW_LEN, Op, Rule, STATUS_DTYPE, Spec};
+use super::{Compaction, Count, Keep, Linalg, MAX_ROW_LEN, Op, Rule, STATUS_DTYPE, Spec, Spread};
 use crate::reducer::program::{Code, MOST_FIELDS, MOST_OUTPUTS, Program, Routine, Step, Yield};
 
 impl Op {
@@ -44,6 +44,24 @@ impl Op {
                     && m.has_rows(dim)
                     && m.dtype.is_float()
                     && [vector, sums] == [&along(dim), &along(1 - dim)]
+            }
+            (&Self::Spread { dim, spread }, [x, reduced @ ..], [shares]) => {
+                x.has_rows(dim)
+                    && x.dtype.is_float()
+                    && reduced.len()
+                        == 1 + usize::from(matches!(spread, Spread::ByDeviation { .. }))
+                    && reduced.iter().all(|own| *own == x.with_len(dim, 1))
+                    && shares == x
+            }
+            (Self::Triangle { .. }, [x], [triangles]) => {
+                let Some(((_, own_m, own_n), (_, m, n))) = x.matrices().zip(triangles.matrices())
+                else {
+                    return false;
+                };
+                x.dtype.is_float()
+                    && own_m <= m
+                    && own_n <= n.min(MAX_ROW_LEN)
+                    && *triangles == x.resized(m, n)
             }
             (Self::Addr { .. }, [m, u, v], [result]) => {
                 let vector = |dim| Spec::new([m.shape[dim]], m.dtype);

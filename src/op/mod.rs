@@ -72,6 +72,18 @@ pub(crate) enum Op {
         dim: usize,
         scale: f64,
     },
+    /// `[x, grad, mean?] -> [shares]`: the gradient of `x`, from that of its reduction along `dim`.
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+    Spread {
+        dim: usize,
+        spread: Spread,
+    },
+    /// `[matrices] -> [triangles]`: the part on and above the diagonal, or else below it, among zeros.
+    /// The output may have more rows and columns.
+    #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+    Triangle {
+        upper: bool,
+    },
     /// `[pivots] -> [permutation, status]`
     Permutation,
     /// `[lu, pivots] -> [p, l, u, status]`

@@ -34,6 +34,16 @@ impl Reduction {
     }
 }
 
+/// What each element of a row gets of the row's gradient.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
+pub(crate) enum Spread {
+    /// All of it, or zero for a NaN.
+    ToNumbers,
+    /// `(x - mean) * (grad * scale)`, in at least f32.
+    ByDeviation { scale: f64 },
+}
+
 /// Which running sums a scan gives.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Scan {

@@ -3,6 +3,7 @@
 
 mod count;
 mod element;
+mod gradient;
 mod linalg;
 mod pick;
 mod reduce;
@@ -34,6 +35,8 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
         Op::Contract { dim, scale } => {
             vec![linalg::contract(&inputs[0], &inputs[1], dim, scale, dtype)]
         }
+        Op::Spread { dim, spread } => vec![gradient::spread(&inputs, dim, spread, dtype)],
+        Op::Triangle { upper } => vec![gradient::triangle(&inputs[0], upper, shape)],
         Op::Addr { beta, alpha } => {
             vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)]
         }

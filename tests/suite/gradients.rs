@@ -30,6 +30,8 @@ pub fn tests() -> Tests {
     ];
     tests.extend(per_dtype("scatter", &FLOATS, scatter));
     tests.extend(per_dtype("repeated_ranks", &FLOATS, repeated_ranks));
+    tests.extend(per_dtype("spread", &FLOATS, spread));
+    tests.extend(per_dtype("triangles", &FLOATS, triangles));
     tests.extend(per_dtype("addr_vectors", &FLOATS[1..], addr_vectors));
     tests.push(Test::new("long_halves", long_halves).needs(DType::F16));
     tests
@@ -235,6 +237,60 @@ fn reductions_with_nans(device: &Device) {
     assert_eq!(gradient_of(device, &values, |x| x.nanmean(0)), [0.5, 0.0, 0.5, 0.0]);
     assert_eq!(gradient_of(device, &values, |x| x.aminmax(0).0), [0.0, 1.0, 0.0, 0.0]);
     assert_eq!(gradient_of(device, &[f32::NAN; 2], |x| x.nanmean(0)), [0.0, 0.0]);
+}
+
+/// The gradient of `x` if that of `op(x)` is `weights`.
+fn pulled_back(x: Tensor<3>, weights: Tensor<3>, op: impl Fn(Tensor<3>) -> Tensor<3>) -> Vec<f64> {
+    let x = Tensor::from_inner(x).require_grad();
+    let grads = (op(x.clone()) * Tensor::from_inner(weights)).backward();
+    x.grad(&grads).expect("a gradient").into_data().iter().collect()
+}
+
+/// With vectors along the rows, across them and neither, and rows that end within a unit's share.
+fn spread(device: &Device, dtype: DType) {
+    let tensor = |values: &[f64], shape: [usize; 3]| {
+        Tensor::<3>::from_data(TensorData::new(values.to_vec(), shape), (device, dtype))
+    };
+    for shape @ [slabs, len, inner] in [[3, 40, 1], [2, 6, 16], [5, 10, 3]] {
+        let row = |at: usize| at / (len * inner) * inner + at % inner;
+        let weights = Vec::from_iter((0..slabs * inner).map(|row| (1 + row % 5) as f64));
+        let pull = |x: &[f64], op: &dyn Fn(Tensor<3>) -> Tensor<3>| {
+            pulled_back(tensor(x, shape), tensor(&weights, [slabs, 1, inner]), op)
+        };
+        let table =
+            |element: &dyn Fn(usize) -> f64| Vec::from_iter((0..slabs * len * inner).map(element));
+        let holed = table(&|at| [1.0, f64::INFINITY, f64::NAN, -f64::NAN, 0.0, 2.0, 3.0][at % 7]);
+        let want = table(&|at| if holed[at].is_nan() { 0.0 } else { weights[row(at)] });
+        assert_eq!(pull(&holed, &|x| x.nansum(1)), want, "nansum of {shape:?}");
+
+        // Each row's mean is its number, and the correction leaves a scale of 1.
+        let deviation = |at: usize| (at / inner % len) as f64 * 2.0 - (len - 1) as f64;
+        let x = table(&|at| row(at) as f64 + deviation(at));
+        let got = pull(&x, &|x| x.moments(1, len - 2).0);
+        for (got, want) in got.iter().zip(table(&|at| deviation(at) * weights[row(at)])) {
+            assert!((got - want).abs() < 1e-2, "variance of {shape:?}: {got}, not {want}");
+        }
+    }
+}
+
+/// `L` of a wide matrix and `U` of a tall one are smaller than it.
+fn triangles(device: &Device, dtype: DType) {
+    for (shape @ [batch, m, n], upper) in [([2, 3, 5], false), ([2, 5, 3], true)] {
+        let side = m.min(n);
+        let numbers = Vec::from_iter((1..=batch * side * side).map(|number| number as f64));
+        let weights = TensorData::new(numbers.clone(), [batch, side, side]);
+        let weights = Tensor::from_data(weights, (device, dtype));
+        let got = pulled_back(Tensor::ones(shape, (device, dtype)), weights, |x| {
+            let pivots = Tensor::<2, Int>::ones([batch, side], &x.device());
+            let (_, l, u) = x.lu_unpack(pivots).expect("pivots in range");
+            if upper { u } else { l }
+        });
+        let want = (0..batch * m * n).map(|at| match (at / (m * n), at / n % m, at % n) {
+            (_, row, column) if (row <= column) != upper => 0.0,
+            (matrix, row, column) => numbers[(matrix * side + row) * side + column],
+        });
+        assert_eq!(got, Vec::from_iter(want), "{shape:?}");
+    }
 }
 
 /// The length of the row is beyond the range of f16.

@@ -8,12 +8,14 @@ mod pivots;
 mod product;
 mod solve;
 mod sweep;
+mod triangle;
 mod unpack;
 
 use burn_cubecl::tensor::CubeTensor;
 
 pub(super) use addr::addr;
 pub(super) use pivots::permutation;
+pub(super) use triangle::triangle;
 pub(super) use unpack::lu_unpack;
 
 use super::context::Gpu;

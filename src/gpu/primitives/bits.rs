@@ -11,6 +11,17 @@ pub fn constant<K: Int>(#[comptime] value: u64) -> K {
     K::new(comptime!(value as i64))
 }
 
+/// By the bits of an f32 or f64, as shader compilers may assume that no float is a NaN.
+#[cube]
+pub fn is_nan<K: Int>(bits: K) -> bool {
+    let width = K::size().comptime();
+    let infinity = comptime!(match width {
+        8 => f64::INFINITY.to_bits(),
+        _ => f32::INFINITY.to_bits().into(),
+    });
+    bits + bits > constant::<K>(comptime!(2 * infinity))
+}
+
 #[cube]
 pub fn all_ones<K: Int>() -> K {
     !K::new(0)

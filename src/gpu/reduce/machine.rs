@@ -4,13 +4,11 @@
 use cubecl::prelude::*;
 
 use crate::gpu::context::{Gpu, word};
-use crate::gpu::primitives::bits::constant;
+use crate::gpu::primitives::bits::is_nan;
 use crate::gpu::primitives::key::{Keying, Ordering};
 use crate::gpu::primitives::rounding::quotient;
 use crate::order::Format;
-use crate::reducer::program::{
-    Binary, Constant, Interned, Kind, Program, Relation, Routine, Step, Unary,
-};
+use crate::reducer::program::{Binary, Interned, Kind, Program, Relation, Routine, Step, Unary};
 
 pub(super) fn machine(gpu: &Gpu, program: &Program, format: Format) -> MachineLaunch {
     let width = (format.bits as usize / 8).max(4);
@@ -218,14 +216,6 @@ fn compare<T: Numeric>(a: T, b: T, #[comptime] relation: Relation) -> bool {
         Relation::LowerEqual => a <= b,
         Relation::Equal => a == b,
     }
-}
-
-/// By its bits, as shader compilers may assume that no float is a NaN.
-#[cube]
-fn is_nan<K: Int>(bits: K) -> bool {
-    let width = K::size().comptime();
-    let infinity = comptime!(Constant::Real(f64::INFINITY).bits(width));
-    bits + bits > constant::<K>(comptime!(2 * infinity))
 }
 
 /// The f32 bits of a 16-bit float. WGSL cannot make an f16 from bits.

@@ -20,7 +20,11 @@ pub fn gradients(draw: &mut Draw) {
     if shape.contains(&0) {
         return;
     }
-    let pattern = if family == 1 { draw.ordinary_pattern() } else { "normal".into() };
+    let pattern = match (family, choice) {
+        (1, _) => draw.ordinary_pattern(),
+        (2, 0 | 1) => "nans".into(),
+        _ => "normal".into(),
+    };
     let x = [draw.tensor(&pattern, shape, dim)];
     match family {
         1 => {
