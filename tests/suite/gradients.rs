@@ -25,6 +25,7 @@ pub fn tests() -> Tests {
         large_systems,
         large_broadcasts,
         transposed_unit_dims,
+        empty,
         untracked_ops,
         checkpointing
     ];
@@ -290,6 +291,26 @@ fn triangles(device: &Device, dtype: DType) {
             (matrix, row, column) => numbers[(matrix * side + row) * side + column],
         });
         assert_eq!(got, Vec::from_iter(want), "{shape:?}");
+    }
+}
+
+fn empty(device: &Device) {
+    let ops: [fn(Tensor<3>) -> Tensor<3>; 4] = [
+        |x| x.nansum(1),
+        |x| x.nanmean(1),
+        |x| x.moments(1, 0).0,
+        |x| {
+            let [batch, m, n] = x.dims();
+            let pivots = Tensor::<2, Int>::ones([batch, m.min(n)], &x.device());
+            x.lu_unpack(pivots).expect("pivots in range").2
+        },
+    ];
+    for op in ops {
+        for shape in [[0, 2, 3], [2, 0, 3], [2, 3, 0]] {
+            let x = Tensor::from_inner(Tensor::<3>::ones(shape, device)).require_grad();
+            let gradient = x.grad(&op(x.clone()).backward()).expect("a gradient");
+            assert_eq!(gradient.into_data().shape().dims(), shape);
+        }
     }
 }
 
