@@ -5,7 +5,7 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::Shape;
 
 use super::operands::Operand;
-use super::pullback::{Pullback, in_single, run_one, to_places, triangle, zeros};
+use super::pullback::{Pullback, at_least_single, in_single, run_one, to_places, triangle, zeros};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
 use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec, Spread};
@@ -104,7 +104,7 @@ impl<B: Pullback> Gradient<B> {
             Self::Lerp { dim, weights } => to_ends::<B>(grad, weights, *dim),
             Self::Triangle { upper, input } => triangle::<B>(grad, *upper, input.clone()),
             Self::Mean { dim, input } => {
-                let shares = in_single::<B>(grad, |grad, _| {
+                let shares = in_single::<B>(grad, |grad| {
                     B::float_div_scalar(grad, (input[*dim] as f64).into())
                 });
                 B::float_expand(shares, input.clone())
@@ -167,9 +167,10 @@ fn to_ends<B: Pullback>(
 
 /// Divides `grad` by the number of elements of `x` that are not NaN.
 fn per_number<B: Pullback>(grad: FloatTensor<B>, x: &FloatTensor<B>, dim: usize) -> FloatTensor<B> {
-    in_single::<B>(B::combinable(grad), |grad, widen| {
+    in_single::<B>(B::combinable(grad), |grad| {
         let op = Op::Reduce { dim, reduction: Reduction::Numbers(Numbers::Count) };
         let spec = Spec::new(grad.shape(), grad.dtype());
-        B::float_div(grad, run_one::<B>(op, spec, vec![Operand::Float(widen(x))]))
+        let x = at_least_single::<B>(x.clone());
+        B::float_div(grad, run_one::<B>(op, spec, vec![Operand::Float(x)]))
     })
 }

@@ -84,17 +84,18 @@ mod flex {
     }
 }
 
-/// Calls `compute(grad, widen)` in at least f32, as a count can overflow a half, and rounds back.
+pub(super) fn at_least_single<B: Pullback>(x: FloatTensor<B>) -> FloatTensor<B> {
+    if x.dtype().size() < 4 { B::widened(x) } else { x }
+}
+
+/// Calls `compute(grad)` in at least f32, as a count can overflow a half, and rounds back.
 pub(super) fn in_single<B: Pullback>(
     grad: FloatTensor<B>,
-    compute: impl FnOnce(FloatTensor<B>, &dyn Fn(&FloatTensor<B>) -> FloatTensor<B>) -> FloatTensor<B>,
+    compute: impl FnOnce(FloatTensor<B>) -> FloatTensor<B>,
 ) -> FloatTensor<B> {
     let dtype = grad.dtype();
-    if dtype.size() >= 4 {
-        return compute(grad, &Clone::clone);
-    }
-    let widen = |x: &FloatTensor<B>| B::widened(x.clone());
-    B::float_cast(compute(widen(&grad), &widen), dtype.into())
+    let result = compute(at_least_single::<B>(grad));
+    if result.dtype() == dtype { result } else { B::float_cast(result, dtype.into()) }
 }
 
 /// Runs an op that has one float output.
