@@ -4,8 +4,9 @@ use burn::backend::TensorMetadata;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::Shape;
 
+use super::calls::{run_one, to_places, triangle, zeros};
 use super::operands::Operand;
-use super::pullback::{Pullback, at_least_single, in_single, run_one, to_places, triangle, zeros};
+use super::pullback::{Pullback, at_least_single, in_single};
 use super::solve_gradient::Factors;
 use super::{ExtraOps, Operands};
 use crate::op::{Linalg, Op, Reduction, Rule, Scan, Spec, Spread};

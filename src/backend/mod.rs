@@ -5,6 +5,8 @@
 
 #[cfg(feature = "autodiff")]
 mod autodiff;
+#[cfg(feature = "autodiff")]
+mod calls;
 #[cfg(feature = "flex")]
 mod flex;
 #[cfg(any(feature = "cube", feature = "remote"))]

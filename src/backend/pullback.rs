@@ -2,12 +2,10 @@
 //! one by one on a single thread, so it has its own.
 
 use burn::backend::TensorMetadata;
-use burn::backend::tensor::{FloatTensor, IntTensor};
+use burn::backend::tensor::FloatTensor;
 use burn::tensor::{DType, Shape};
 
 use super::ExtraOps;
-use super::operands::{Operand, Operands};
-use crate::op::{Op, Spec};
 
 pub(super) trait Pullback: ExtraOps {
     /// Whether Burn may fuse this backend's ops, here or on a server.
@@ -96,33 +94,4 @@ pub(super) fn in_single<B: Pullback>(
     let dtype = grad.dtype();
     let result = compute(at_least_single::<B>(grad));
     if result.dtype() == dtype { result } else { B::float_cast(result, dtype.into()) }
-}
-
-/// Runs an op that has one float output.
-pub(super) fn run_one<B: ExtraOps>(op: Op, spec: Spec, inputs: Vec<Operand<B>>) -> FloatTensor<B> {
-    B::run(op, vec![spec], Operands(inputs)).0[0].float().expect("a float output").clone()
-}
-
-/// Runs an op that sends `grad` to the places `indices` of a tensor of shape `input`.
-pub(super) fn to_places<B: ExtraOps>(
-    op: Op,
-    grad: FloatTensor<B>,
-    indices: &IntTensor<B>,
-    input: &Shape,
-) -> FloatTensor<B> {
-    let spec = Spec::new(input.clone(), grad.dtype());
-    run_one::<B>(op, spec, vec![Operand::Float(grad), Operand::Int(indices.clone())])
-}
-
-/// The part of `x` on and above the diagonal, or else below it, padded with zeros to `shape`.
-pub(super) fn triangle<B: ExtraOps>(
-    x: FloatTensor<B>,
-    upper: bool,
-    shape: Shape,
-) -> FloatTensor<B> {
-    run_one::<B>(Op::Triangle { upper }, Spec::new(shape, x.dtype()), vec![Operand::Float(x)])
-}
-
-pub(super) fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {
-    B::float_zeros(shape, &like.device(), like.dtype().into())
 }

@@ -7,8 +7,8 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
+use super::calls::{run_one, to_places, triangle, zeros};
 use super::operands::{Operand, Operands};
-use super::pullback::{run_one, to_places, triangle, zeros};
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.
