@@ -68,6 +68,7 @@ pub fn malformed_requests() {
         let code = json!([start, passing(4), passing(2), passing(2), ["Real"]]);
         words(json!({"Reduce": {"dim": 0, "reduction": {"Custom": [code, [{"Real": 1.0}]]}}}))
     };
+    let spread = |dim: usize| words(json!({"Spread": {"dim": dim, "spread": "ToNumbers"}}));
     let valid = [(top(0, 2), 2), (reduce(0, 0), 1), (words(json!("Truncate")), 3)];
     let malformed = [
         (Vec::new(), 1, 2, "unknown op"),
@@ -84,6 +85,10 @@ pub fn malformed_requests() {
         (words(json!("Truncate")), 1, 5, "Truncate cannot turn"),
         (words(json!("Permutation")), 1, 4, "Permutation cannot turn"),
         (words(json!({"Count": "Bincount"})), 1, 4, "Count(Bincount) cannot turn"),
+        (spread(0), 1, 4, "dim: 0, spread: ToNumbers } cannot turn"),
+        (spread(0), 2, 4, "dim: 0, spread: ToNumbers } cannot turn"),
+        (spread(1), 2, 4, "dim: 1, spread: ToNumbers } cannot turn"),
+        (words(json!({"Triangle": {"upper": true}})), 1, 4, "upper: true } cannot turn"),
     ];
 
     let mut server = Server::start("flex");

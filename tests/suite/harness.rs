@@ -22,9 +22,8 @@ impl Test {
     pub fn new(name: impl Into<String>, run: impl FnOnce(&Device) + Send + 'static) -> Self {
         let run = Box::new(move |device: &Device| {
             run(device);
-            // A driver can crash if the process ends while it still compiles a kernel. Some tests
-            // leave an error behind on purpose.
-            device.sync().ok();
+            // Work whose result was never read can fail too, and must not outlive the process.
+            device.sync().expect("the test leaves no error behind");
             Completion::Completed
         });
         Self { name: name.into(), run, gpu_only: false }

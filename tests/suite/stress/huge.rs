@@ -11,7 +11,7 @@ use burn_extra_ops::Order::{Ascending, Descending};
 use burn_extra_ops::prelude::*;
 use burn_extra_ops::testing::buffer_limit;
 
-use super::ops::{ALONG_ROWS, Op, Output};
+use super::ops::{ALONG_ROWS, Op, Output, gradient};
 use crate::harness::*;
 use crate::numeric::assert_close;
 use crate::patterns::generate;
@@ -38,6 +38,7 @@ pub fn tests() -> Tests {
             ("searchsorted", 4, searchsorted),
             ("addr", dtype.size(), addr),
             ("lu_unpack", dtype.size(), lu_unpack),
+            ("lu_unpack_gradient", dtype.size(), lu_unpack_gradient),
             ("one_row", dtype.size(), one_row),
         ];
         for (name, width, run) in others {
@@ -121,7 +122,8 @@ fn block_of<K: Basic>(device: &Device, dtype: DType, shape: [usize; 3], seed: u6
 
 fn check_rows((name, op): Op, x: Tensor<3>, block: Tensor<3>, dim: usize) {
     let rounding = if x.dtype() == DType::F16 { 2e-3 } else { 1e-4 };
-    let share = if ["moments", "nansum", "prefix_sum"].contains(&name) { rounding } else { 0.0 };
+    let is_sum = ["moments", "moments_gradient", "nansum", "prefix_sum"].contains(&name);
+    let share = if is_sum { rounding } else { 0.0 };
     let what = format!("{name} of {:?} along {dim}", x.dims());
     for (got, want) in op(x, dim).iter().zip(op(block, dim)) {
         assert_copies(&**got, &*want, share, &what);
@@ -188,6 +190,16 @@ fn lu_unpack(device: &Device, dtype: DType, bits: u32) {
     let got: [_; 3] = stacked(&lu, copies).lu_unpack(all_pivots).unwrap().into();
     let want: [_; 3] = lu.lu_unpack(pivots).unwrap().into();
     got.iter().zip(&want).for_each(|(got, want)| assert_copies(got, want, 0.0, "P, L or U"));
+}
+
+fn lu_unpack_gradient(device: &Device, dtype: DType, bits: u32) {
+    let block = block_of::<Float>(device, dtype, [1, SIDE, SIDE], 3);
+    let pivots = Tensor::from_inner(ints(&[1; SIDE], device)).unsqueeze::<2>();
+    let through_u = |copies| {
+        let u = |lu: Tensor<3>| lu.lu_unpack(repeated(&pivots, copies)).unwrap().2;
+        gradient(stacked(&block, copies), u)
+    };
+    assert_copies(&through_u(copies_past(bits, SIDE * SIDE)), &through_u(1), 0.0, "the gradient");
 }
 
 fn lu_solve(device: &Device) {

@@ -35,7 +35,7 @@ fn both((a, b): (impl Output + 'static, impl Output + 'static)) -> Vec<Box<dyn O
 }
 
 /// The ops that treat each row along the dim by itself.
-pub const ALONG_ROWS: [Op; 14] = [
+pub const ALONG_ROWS: [Op; 15] = [
     ("sort", |x, dim| outputs![x.sort_stable(dim, Ascending)]),
     ("argsort", |x, dim| outputs![x.argsort_stable(dim, Descending)]),
     ("sort_by_key", |x, dim| both(x.clone().sort_by_key_stable(x, dim, Ascending))),
@@ -52,17 +52,15 @@ pub const ALONG_ROWS: [Op; 14] = [
     ("mode", |x, dim| both(x.mode_with_indices(dim))),
     ("aminmax", |x, dim| both(x.aminmax_with_indices(dim).1)),
     ("moments", |x, dim| both(x.moments(dim, 1))),
+    ("moments_gradient", |x, dim| outputs![gradient(x, |x| x.moments(dim, 1).0)]),
     ("nansum", |x, dim| outputs![x.nansum(dim)]),
     ("prefix_sum", |x, dim| outputs![x.prefix_sum(dim)]),
 ];
 
 /// The others, for elements between -10 and 10.
-const OTHERS: [Op; 13] = [
+const OTHERS: [Op; 14] = [
     ("sort_with_indices", |x, dim| both(x.sort_stable_with_indices(dim, Ascending))),
-    ("topk_gradient", |x, dim| {
-        let x = Tensor::from_inner(x).require_grad();
-        outputs![x.grad(&x.clone().topk_stable(5, dim, Descending).backward()).expect("a gradient")]
-    }),
+    ("topk_gradient", |x, dim| outputs![gradient(x, |x| x.topk_stable(5, dim, Descending))]),
     ("searchsorted", |x, _| {
         outputs![x.clone().sort_stable(2, Ascending).searchsorted(x, Side::Left)]
     }),
@@ -87,6 +85,7 @@ const OTHERS: [Op; 13] = [
         let (p, l, u) = lu.lu_unpack(pivots.clone()).unwrap();
         outputs![pivots, p, l, u]
     }),
+    ("lu_factor_gradient", |x, _| outputs![gradient(square(x), |a| a.lu_factor::<1>().0)]),
     ("lu_solve", |x, _| {
         let a = square(x);
         let (lu, pivots) = a.clone().lu_factor::<1>();
@@ -96,6 +95,15 @@ const OTHERS: [Op; 13] = [
 
 pub fn all() -> impl Iterator<Item = Op> {
     ALONG_ROWS.into_iter().chain(OTHERS)
+}
+
+/// The gradient of the sum of what `op` gives.
+pub fn gradient<const D: usize>(
+    x: Tensor<D>,
+    op: impl FnOnce(Tensor<D>) -> Tensor<D>,
+) -> Tensor<D> {
+    let x = Tensor::from_inner(x).require_grad();
+    x.grad(&op(x.clone()).backward()).expect("a gradient")
 }
 
 const IDS: usize = 1000;
