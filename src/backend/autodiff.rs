@@ -107,10 +107,9 @@ impl<B: Pullback, const N: usize> Backward<B, N> for Step {
 
     fn backward(self, ops: Ops<Gradient<B>, N>, grads: &mut Gradients, _: &mut Checkpointer) {
         let grad = grads.consume::<B>(&ops.node);
-        for (input, parent) in ops.parents.iter().enumerate() {
-            if let Some(parent) = parent {
-                grads.register::<B>(parent.id, ops.state.apply(input, grad.clone()));
-            }
+        let tracked = Vec::from_iter((0..N).filter(|&input| ops.parents[input].is_some()));
+        for (parent, grad) in ops.parents.iter().flatten().zip(ops.state.apply(&tracked, grad)) {
+            grads.register::<B>(parent.id, grad);
         }
     }
 }

@@ -30,7 +30,15 @@ pub(super) fn triangle<B: ExtraOps>(
     upper: bool,
     shape: Shape,
 ) -> FloatTensor<B> {
-    run_one::<B>(Op::Triangle { upper }, Spec::new(shape, x.dtype()), vec![Operand::Float(x)])
+    let op = Op::Triangles { lower: !upper, upper };
+    run_one::<B>(op, Spec::new(shape, x.dtype()), vec![Operand::Float(x)])
+}
+
+/// What `lower` has below the diagonal, and `upper` on and above it.
+pub(super) fn packed<B: ExtraOps>(lower: FloatTensor<B>, upper: FloatTensor<B>) -> FloatTensor<B> {
+    let (op, spec) =
+        (Op::Triangles { lower: true, upper: true }, Spec::new(lower.shape(), lower.dtype()));
+    run_one::<B>(op, spec, vec![Operand::Float(lower), Operand::Float(upper)])
 }
 
 pub(super) fn zeros<B: ExtraOps>(shape: Shape, like: &FloatTensor<B>) -> FloatTensor<B> {

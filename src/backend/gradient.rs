@@ -85,22 +85,26 @@ impl<B: Pullback> Gradient<B> {
         }
     }
 
-    /// The gradient of float input number `input`.
-    pub fn apply(&self, input: usize, grad: FloatTensor<B>) -> FloatTensor<B> {
-        match self {
+    /// The gradients of the float inputs with the numbers `inputs`. Most ops have only one.
+    pub fn apply(&self, inputs: &[usize], grad: FloatTensor<B>) -> Vec<FloatTensor<B>> {
+        let only = match self {
+            Self::Addr { u, v, beta, alpha } => {
+                let to_input = |&input| match input {
+                    0 if *beta == 0.0 => zeros::<B>(grad.shape(), &grad),
+                    0 if *beta == 1.0 => grad.clone(),
+                    0 => B::scaled(grad.clone(), *beta),
+                    1 => contract::<B>(grad.clone(), v, 1, *alpha),
+                    _ => contract::<B>(grad.clone(), u, 0, *alpha),
+                };
+                return inputs.iter().map(to_input).collect();
+            }
+            Self::Solve { factors, x } => return factors.to_system(inputs, x, grad),
             Self::Picked { dim, indices, input } => {
                 to_places::<B>(Op::Unpick { dim: *dim }, grad, indices, input)
             }
             Self::Ranked { dim, indices, input } => {
                 to_places::<B>(Op::AddAt { dim: *dim }, grad, indices, input)
             }
-            Self::Addr { u, v, beta, alpha } => match input {
-                0 if *beta == 0.0 => zeros::<B>(grad.shape(), &grad),
-                0 if *beta == 1.0 => grad,
-                0 => B::scaled(grad, *beta),
-                1 => contract::<B>(grad, v, 1, *alpha),
-                _ => contract::<B>(grad, u, 0, *alpha),
-            },
             // The weights are constants.
             Self::Lerp { dim, weights } => to_ends::<B>(grad, weights, *dim),
             Self::Triangle { upper, input } => triangle::<B>(grad, *upper, input.clone()),
@@ -123,8 +127,8 @@ impl<B: Pullback> Gradient<B> {
                 run_one::<B>(Op::Scan { dim, scan }, spec, vec![Operand::Float(grad)])
             }
             Self::Factor(factors) => factors.to_matrix(B::combinable(grad)),
-            Self::Solve { factors, x } => factors.to_system(x, grad, input == 1),
-        }
+        };
+        vec![only]
     }
 }
 

@@ -7,8 +7,9 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::tensor::{DType, Slice};
 
 use super::ExtraOps;
-use super::calls::{run_one, to_places, triangle, zeros};
+use super::calls::{packed, run_one, to_places, triangle, zeros};
 use super::operands::{Operand, Operands};
+use super::pullback::Pullback;
 use crate::op::{Linalg, Op, STATUS_DTYPE, Spec, Triangle};
 
 /// The factors of `A = P L U`.
@@ -18,7 +19,7 @@ pub(super) struct Factors<B: ExtraOps> {
     pub pivots: IntTensor<B>,
 }
 
-impl<B: ExtraOps> Factors<B> {
+impl<B: Pullback> Factors<B> {
     /// The gradient of `A`, from that of the packed factors.
     pub fn to_matrix(&self, grad: FloatTensor<B>) -> FloatTensor<B> {
         let (shape, lu) = (grad.shape(), &self.lu);
@@ -39,7 +40,7 @@ impl<B: ExtraOps> Factors<B> {
             let rest = B::float_transpose(part::<B>(lu, k..m, 0..k));
             upper = B::float_sub(upper, product::<B>(rest, part::<B>(&grad, k..m, 0..k)));
         }
-        let core = B::float_add(masked::<B>(lower, false), masked::<B>(upper, true));
+        let core = packed::<B>(lower, upper);
 
         let over_l = |x| substitute_transposed::<B>(square.clone(), x, Triangle::L);
         let over_u = |x| {
@@ -56,25 +57,31 @@ impl<B: ExtraOps> Factors<B> {
         })
     }
 
-    /// The gradient of the right sides, or else of the packed factors, from that of the solution `x`.
+    /// The gradients of `inputs`, from that of the solution `x`. The packed factors are input 0, and
+    /// the right sides input 1.
     pub fn to_system(
         &self,
+        inputs: &[usize],
         x: &FloatTensor<B>,
         grad: FloatTensor<B>,
-        sides: bool,
-    ) -> FloatTensor<B> {
+    ) -> Vec<FloatTensor<B>> {
         if grad.shape().num_elements() == 0 {
-            return if sides { grad } else { zeros::<B>(self.lu.shape(), &grad) };
+            return inputs
+                .iter()
+                .map(|&input| zeros::<B>([&self.lu, x][input].shape(), x))
+                .collect();
         }
         let past_u = substitute_transposed::<B>(self.lu.clone(), grad, Triangle::U);
         let past_l = substitute_transposed::<B>(self.lu.clone(), past_u.clone(), Triangle::L);
-        if sides {
-            return self.permuted(past_l);
-        }
-        let halfway = product::<B>(masked::<B>(self.lu.clone(), true), x.clone());
-        let lower = masked::<B>(product::<B>(past_l, B::float_transpose(halfway)), false);
-        let upper = masked::<B>(product::<B>(past_u, B::float_transpose(x.clone())), true);
-        B::float_neg(B::float_add(lower, upper))
+        let to_factors = || {
+            let negated = B::scaled(x.clone(), -1.0);
+            let halfway = product::<B>(masked::<B>(self.lu.clone(), true), negated.clone());
+            let lower = product::<B>(past_l.clone(), B::float_transpose(halfway));
+            packed::<B>(lower, product::<B>(past_u.clone(), B::float_transpose(negated)))
+        };
+        let to_input =
+            |&input| if input == 0 { to_factors() } else { self.permuted(past_l.clone()) };
+        inputs.iter().map(to_input).collect()
     }
 
     /// `P x`

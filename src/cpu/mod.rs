@@ -27,7 +27,7 @@ mod staged;
 pub(crate) mod stream;
 mod strided;
 mod top_p;
-mod triangle;
+mod triangles;
 mod unpick;
 mod view;
 mod word;
@@ -69,8 +69,11 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[Input]) -> Vec<Bytes> {
         Op::Lerp { dim } => vec![lerp::lerp(first, inputs[1], dim)],
         Op::Contract { dim, scale } => vec![reduce::contract(first, inputs[1], dim, scale)],
         Op::Spread { dim, spread } => vec![spread::spread(inputs, dim, spread)],
-        Op::Triangle { upper } => {
-            vec![with_word!(first.dtype, triangle::triangle(first, upper, &specs[0].shape))]
+        Op::Triangles { lower, upper } => {
+            vec![with_word!(
+                first.dtype,
+                triangles::triangles(inputs, [lower, upper], &specs[0].shape)
+            )]
         }
         Op::Addr { beta, alpha } => {
             vec![addr((Updated::Borrowed(first), [inputs[1], inputs[2]]), beta, alpha)]

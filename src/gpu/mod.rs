@@ -62,7 +62,9 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: Vec<CubeTensor>) -> Vec<CubeT
             reduce::reduce(&gpu, inputs, dim, &Stock::ScaledSum(scale.to_bits()).program(), specs)
         }
         Op::Spread { dim, spread } => vec![spread::spread(&gpu, &inputs, dim, spread, &specs[0])],
-        Op::Triangle { upper } => vec![linalg::triangle(&gpu, inputs.remove(0), upper, &specs[0])],
+        Op::Triangles { lower, upper } => {
+            vec![linalg::triangles(&gpu, inputs, [lower, upper], &specs[0])]
+        }
         Op::Addr { beta, alpha } => vec![linalg::addr(&gpu, take(inputs), beta, alpha, &specs[0])],
         Op::Permutation => linalg::permutation(&gpu, inputs.remove(0), specs),
         Op::LuUnpack => linalg::lu_unpack(&gpu, take(inputs), specs),

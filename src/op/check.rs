@@ -53,12 +53,14 @@ impl Op {
                     && reduced.iter().all(|own| *own == x.with_len(dim, 1))
                     && shares == x
             }
-            (Self::Triangle { .. }, [x], [triangles]) => {
+            (&Self::Triangles { lower, upper }, [x, ..], [triangles]) => {
                 let Some(((_, own_m, own_n), (_, m, n))) = x.matrices().zip(triangles.matrices())
                 else {
                     return false;
                 };
                 x.dtype.is_float()
+                    && inputs.len() == usize::from(lower) + usize::from(upper)
+                    && inputs.last() == Some(x)
                     && own_m <= m
                     && own_n <= n.min(MAX_ROW_LEN)
                     && *triangles == x.resized(m, n)

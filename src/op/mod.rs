@@ -78,10 +78,11 @@ pub(crate) enum Op {
         dim: usize,
         spread: Spread,
     },
-    /// `[matrices] -> [triangles]`: the part on and above the diagonal, or else below it, among zeros.
-    /// The output may have more rows and columns.
+    /// `[lower?, upper?] -> [matrices]`: what `lower` has below the diagonal and `upper` on and above
+    /// it, among zeros. The output may have more rows and columns.
     #[cfg_attr(not(feature = "autodiff"), allow(dead_code))]
-    Triangle {
+    Triangles {
+        lower: bool,
         upper: bool,
     },
     /// `[pivots] -> [permutation, status]`

@@ -22,11 +22,14 @@ pub(super) fn spread(inputs: &[Array], dim: usize, spread: Spread, dtype: DType)
     })
 }
 
-pub(super) fn triangle(x: &Array, upper: bool, shape: &[usize]) -> Array {
+pub(super) fn triangles(inputs: &[Array], kept: [bool; 2], shape: &[usize]) -> Array {
     let mut triangles = Array::from_elem(shape, Element::ZERO);
-    for (at, &value) in x.indexed_iter() {
-        if (at[shape.len() - 2] <= at[shape.len() - 1]) == upper {
-            triangles[at] = value;
+    let sides = [false, true].into_iter().filter(|&upper| kept[usize::from(upper)]);
+    for (x, upper) in inputs.iter().zip(sides) {
+        for (at, &value) in x.indexed_iter() {
+            if (at[shape.len() - 2] <= at[shape.len() - 1]) == upper {
+                triangles[at] = value;
+            }
         }
     }
     triangles

@@ -36,7 +36,7 @@ pub(crate) fn run(op: &Op, specs: &[Spec], inputs: &[TensorData]) -> Vec<TensorD
             vec![linalg::contract(&inputs[0], &inputs[1], dim, scale, dtype)]
         }
         Op::Spread { dim, spread } => vec![gradient::spread(&inputs, dim, spread, dtype)],
-        Op::Triangle { upper } => vec![gradient::triangle(&inputs[0], upper, shape)],
+        Op::Triangles { lower, upper } => vec![gradient::triangles(&inputs, [lower, upper], shape)],
         Op::Addr { beta, alpha } => {
             vec![linalg::addr(&inputs[0], &inputs[1], &inputs[2], beta, alpha, dtype)]
         }

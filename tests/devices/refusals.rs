@@ -88,7 +88,7 @@ pub fn malformed_requests() {
         (spread(0), 1, 4, "dim: 0, spread: ToNumbers } cannot turn"),
         (spread(0), 2, 4, "dim: 0, spread: ToNumbers } cannot turn"),
         (spread(1), 2, 4, "dim: 1, spread: ToNumbers } cannot turn"),
-        (words(json!({"Triangle": {"upper": true}})), 1, 4, "upper: true } cannot turn"),
+        (words(json!({"Triangles": {"lower": true, "upper": true}})), 2, 4, "true } cannot turn"),
     ];
 
     let mut server = Server::start("flex");

@@ -22,6 +22,7 @@ pub fn tests() -> Tests {
         scans,
         lu_factor,
         lu_solve,
+        lu_solve_of_one_input,
         large_systems,
         large_broadcasts,
         transposed_unit_dims,
@@ -349,6 +350,25 @@ fn lu_solve(device: &Device) {
         let (lu, pivots) = dominated(x.clone().narrow(0, 0, 18), [3, 3]).lu_factor::<2>();
         weighted(lu.lu_solve(pivots, x.narrow(0, 18, 6).reshape([1, 3, 2])).unwrap()) * 10.0
     });
+}
+
+/// Tracking only the factors, or only the right sides, changes neither gradient.
+fn lu_solve_of_one_input(device: &Device) {
+    let device = device.clone().autodiff();
+    for sides in [2, 0] {
+        let gradients = |tracked: [bool; 2]| {
+            let lu = floats::<2>([[4.0, 1.0], [0.5, 2.0]], &device).set_require_grad(tracked[0]);
+            let b = Tensor::<2>::ones([2, sides], &device).set_require_grad(tracked[1]);
+            let x = lu.clone().lu_solve(ints(&[2, 2], &device), b.clone()).unwrap();
+            let grads = x.backward();
+            [lu, b].map(|input| input.grad(&grads).map(Tensor::into_data))
+        };
+        let [to_lu, to_b] = gradients([true, true]);
+        let shapes = [&to_lu, &to_b].map(|grad| grad.as_ref().expect("a gradient").shape().dims());
+        assert_eq!(shapes, [[2, 2], [2, sides]]);
+        assert_eq!(gradients([true, false]), [to_lu, None]);
+        assert_eq!(gradients([false, true]), [None, to_b]);
+    }
 }
 
 /// Beyond one block of the substitutions: `X = A⁻¹ B` has `dA = -dB Xᵀ` and `Aᵀ dB = dX`.

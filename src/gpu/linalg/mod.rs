@@ -8,14 +8,14 @@ mod pivots;
 mod product;
 mod solve;
 mod sweep;
-mod triangle;
+mod triangles;
 mod unpack;
 
 use burn_cubecl::tensor::CubeTensor;
 
 pub(super) use addr::addr;
 pub(super) use pivots::permutation;
-pub(super) use triangle::triangle;
+pub(super) use triangles::triangles;
 pub(super) use unpack::lu_unpack;
 
 use super::context::Gpu;
